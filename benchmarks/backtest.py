@@ -18,12 +18,12 @@ import slatelab
 from benchmarks.hidden_worlds import MISFITS, MODELS, Hidden
 from slatelab.clicks.fitting.posterior import Users
 from slatelab.logs.write import write_log
-from slatelab.study.comparison import Comparison
-from slatelab.study.file import StudyText
-from slatelab.study.plan import plan
-from slatelab.study.playing import Player
-from slatelab.study.samples import Samples
-from slatelab.study.workers import play_batch
+from slatelab.study.analysis.comparison import Comparison
+from slatelab.study.execution.paired import NamedPolicy
+from slatelab.study.execution.samples import Samples
+from slatelab.study.execution.workers import play_batch
+from slatelab.study.file.plan import plan
+from slatelab.study.file.text import StudyText
 
 CANDIDATES = {"frozen": {"kind": "greedy", "frozen": True}, "learning": {"kind": "thompson"}}
 BOTH = tuple(CANDIDATES)
@@ -42,8 +42,8 @@ def in_one_world(study, users, runs):
     fixed = world.fitted.draw(0)._replace(users=Users(*users(world.fitted)))
     world.fitted.draw = lambda *_: fixed
     world.calibration = world.withheld = None
-    players = [Player(*entry) for entry in study.policies.items()]
-    records = play_batch(world, players, 99, DAYS, list(range(runs))).records
+    policies = [NamedPolicy(*entry) for entry in study.policies.items()]
+    records = play_batch(world, policies, 99, DAYS, list(range(runs))).records
     return Comparison.of(study, world, [Samples.of(part) for part in records])
 
 

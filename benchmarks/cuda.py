@@ -12,11 +12,11 @@ import numpy as np
 
 from benchmarks.timing import row
 from slatelab.errors import InputError
-from slatelab.study.cuda import require_card
-from slatelab.study.file import StudyText
-from slatelab.study.machine import usable_cores
-from slatelab.study.plan import plan
-from slatelab.study.runner import Runner
+from slatelab.study.execution.cuda import require_card
+from slatelab.study.execution.machine import usable_cores
+from slatelab.study.execution.runner import Runner
+from slatelab.study.file.plan import plan
+from slatelab.study.file.text import StudyText
 
 FEED = {"kind": "feed", "seed": 9}
 SHOP = {"kind": "storefront", "seed": 9, "visits_per_day": 1000}

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.timing import command, row, seconds
-from slatelab.estimate.arrays import evaluate_arrays
+from slatelab.estimate.off_policy.arrays import evaluate_arrays
 from slatelab.study.export import Simulation
 
 ROWS, ACTIONS = 1_000_000, 80

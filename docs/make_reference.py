@@ -12,8 +12,8 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from slatelab.settings import Settings, kinds
-from slatelab.study.estimators.settings import EstimatorStudy
-from slatelab.study.settings import Study
+from slatelab.study.file.estimators import EstimatorStudy
+from slatelab.study.file.settings import Study
 
 PAGE = Path(__file__).with_name("study-file.md")
 INTRODUCTION = """\

@@ -13,9 +13,9 @@ from slatelab.errors import InputError, unknown
 from slatelab.plugins.frames import Frame, arrive_into, next_visit, visit_in
 from slatelab.policies.plugin.settings import visible_columns
 from slatelab.policies.plugin.state import Top
-from slatelab.study.file import Overrides, StudySource, StudyText
-from slatelab.study.playing import draw_of
-from slatelab.study.settings import Common
+from slatelab.study.execution.paired import draw_of
+from slatelab.study.file.settings import Common
+from slatelab.study.file.text import Overrides, StudySource, StudyText
 
 try:
     import gymnasium

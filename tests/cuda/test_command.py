@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from slatelab.study import cuda
+from slatelab.study.execution import cuda
 
 FEED = """
 runs = 4

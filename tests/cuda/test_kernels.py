@@ -9,11 +9,11 @@ from benchmarks.click_logs import click_model, clicked_log, ranked_slates
 from benchmarks.cuda import agreement
 from slatelab.errors import InputError, RunError
 from slatelab.logs.write import write_log
-from slatelab.study import cuda
-from slatelab.study.file import StudyText
-from slatelab.study.plan import plan
-from slatelab.study.runner import Runner
-from slatelab.study.samples import Samples
+from slatelab.study.execution import cuda
+from slatelab.study.execution.runner import Runner
+from slatelab.study.execution.samples import Samples
+from slatelab.study.file.plan import plan
+from slatelab.study.file.text import StudyText
 
 FEED = {"kind": "feed", "users": 300, "items": 80, "slate": 4}
 GREEDY = {"greedy": {"kind": "greedy", "epsilon": 0.1}}

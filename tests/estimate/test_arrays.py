@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slatelab.errors import InputError
-from slatelab.estimate.arrays import evaluate_arrays
+from slatelab.estimate.off_policy.arrays import evaluate_arrays
 
 
 def covers(interval, truth):

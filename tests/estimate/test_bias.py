@@ -7,10 +7,10 @@ import pytest
 from scipy.special import expit
 
 from slatelab.errors import InputError
-from slatelab.estimate.attraction import attraction
 from slatelab.estimate.bias import fit_curves, position_bias
-from slatelab.estimate.examination import by_click_rate, harvested
-from slatelab.estimate.regression_em import regression_em
+from slatelab.estimate.position.attraction import attraction
+from slatelab.estimate.position.examination import by_click_rate, harvested
+from slatelab.estimate.position.regression_em import regression_em
 
 EXAMINATION = 1 / np.arange(1, 5)
 

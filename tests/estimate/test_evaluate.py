@@ -8,14 +8,14 @@ import pandas as pd
 import pytest
 
 from slatelab.errors import InputError
-from slatelab.estimate.evaluate import evaluate
-from slatelab.estimate.intervals import Units
-from slatelab.estimate.options import EvaluateOptions
-from slatelab.estimate.reward_model import cross_fit
-from slatelab.estimate.scoring import score_target
-from slatelab.estimate.serving import Serving
-from slatelab.estimate.target import Target, ranked
+from slatelab.estimate.off_policy.evaluate import evaluate
+from slatelab.estimate.off_policy.logging_policy import LoggingPolicy
+from slatelab.estimate.off_policy.options import EvaluateOptions
+from slatelab.estimate.off_policy.reward_model import cross_fit
+from slatelab.estimate.off_policy.scoring import score_target
+from slatelab.estimate.off_policy.target import Target, ranked
 from slatelab.logs.read import read_log
+from slatelab.stats.statistic import Units
 
 ATTRACTION, EXAMINATION = np.array([0.8, 0.6, 0.5, 0.3, 0.2, 0.1]), np.array([1, 0.5, 0.25])
 
@@ -109,7 +109,7 @@ def test_pseudo_inverse_weights_match_the_matrix(make_log):
     indicators = np.eye(5)[slates].reshape(len(slates), -1)
     weights = indicators @ np.linalg.pinv(indicators.T @ indicators / len(slates)) @ indicators[0]
     clicks = np.random.default_rng(0).random(slates.shape) < 0.4
-    serving = Serving.of(make_log(slates, clicks, 1 / 5))
+    serving = LoggingPolicy.of(make_log(slates, clicks, 1 / 5))
     result = score_target(serving, by_scores(serving, -np.arange(5.0)), EvaluateOptions())
     assert result.estimates["pseudo_inverse"].mean == pytest.approx(np.mean(weights * clicks.sum(axis=1)))
 
@@ -120,7 +120,7 @@ def test_estimators_are_unbiased_and_cover(make_log, source):
     for _ in range(150):
         slates = shuffled(rng, 1000, 6, 3)
         log = make_log(slates, rng.random(slates.shape) < ATTRACTION[slates] * EXAMINATION, 1 / 6)
-        serving = Serving.of(log, propensities=source)
+        serving = LoggingPolicy.of(log, propensities=source)
         results.append(score_target(serving, by_scores(serving, ATTRACTION), EvaluateOptions()).estimates)
     for name in results[0].keys() - {"dm"}:
         mean, low, high = np.array([result[name] for result in results]).T
@@ -133,7 +133,7 @@ def test_the_reward_model_never_sees_the_user_that_it_predicts(make_log):
     slates, user = shuffled(rng, 600, 6, 3), np.arange(600) % 40
     log = make_log(slates, rng.random(slates.shape) < ATTRACTION[slates], 1 / 6, user)
     target, units, own = (
-        Serving.of(log).uniform_target(),
+        LoggingPolicy.of(log).uniform_target(),
         Units.of(np.diff(log.starts), log.user),
         np.repeat(user == 7, 3),
     )

@@ -11,7 +11,7 @@ from slatelab.engine.random import child, root_key
 from slatelab.errors import InputError
 from slatelab.estimate import recorder
 from slatelab.estimate.chances import Sampler, guess
-from slatelab.estimate.evaluate import evaluate
+from slatelab.estimate.off_policy.evaluate import evaluate
 from slatelab.logs.read import read_log
 from slatelab.policies.random import Uniform
 from slatelab.policies.thompson import ThompsonSettings

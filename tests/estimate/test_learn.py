@@ -5,10 +5,10 @@ import pytest
 from scipy.optimize import check_grad
 
 from slatelab.errors import InputError
-from slatelab.estimate.evaluate import evaluate
-from slatelab.estimate.options import LogOptions
+from slatelab.estimate.off_policy.evaluate import evaluate
+from slatelab.estimate.off_policy.logging_policy import LoggingPolicy
+from slatelab.estimate.off_policy.options import LogOptions
 from slatelab.estimate.poem import Objective, learn
-from slatelab.estimate.serving import Serving
 from slatelab.logs.write import write_log
 
 ATTRACTION, EXAMINATION = np.linspace(0.05, 0.75, 8), np.array([1, 0.5, 0.25])
@@ -28,7 +28,7 @@ def log(make_log):
 
 @pytest.mark.parametrize("candidates", ["query", "page"])
 def test_the_gradient_is_that_of_the_bound(log, candidates):
-    objective = Objective(Serving.of(log.take(slice(0, 300)), candidates), LogOptions(clip=2.5))
+    objective = Objective(LoggingPolicy.of(log.take(slice(0, 300)), candidates), LogOptions(clip=2.5))
     logits = np.random.default_rng(0).normal(size=8)
     error = check_grad(lambda x: objective.bound(x, 2.0)[0], lambda x: objective.bound(x, 2.0)[1], logits)
     assert error < 1e-3 * np.linalg.norm(objective.bound(logits, 2.0)[1])

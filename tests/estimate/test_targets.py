@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slatelab.errors import InputError
-from slatelab.estimate.plackett_luce import gain_gradient, position_chances
-from slatelab.estimate.serving import Serving
-from slatelab.estimate.stated import stated_target
-from slatelab.estimate.target import drawn, ranked
+from slatelab.estimate.off_policy.logging_policy import LoggingPolicy
+from slatelab.estimate.off_policy.plackett_luce import gain_gradient, position_propensities
+from slatelab.estimate.off_policy.tabulated import tabulated_target
+from slatelab.estimate.off_policy.target import drawn, ranked
 from slatelab.logs.read import read_log
 from slatelab.logs.score_file import read_scores
 
@@ -26,7 +26,7 @@ def by_enumeration(weight, slots):
 @given(st.lists(st.floats(-12, 12), min_size=3, max_size=5), st.integers(1, 3))
 def test_drawing_by_weight_matches_enumeration(logits, slots):
     weight = np.exp(logits) / np.exp(logits).sum()
-    assert position_chances(np.array([0, len(weight)]), weight, slots) == pytest.approx(
+    assert position_propensities(np.array([0, len(weight)]), weight, slots) == pytest.approx(
         by_enumeration(weight, slots), abs=1e-8
     )
 
@@ -72,7 +72,7 @@ def serving():
         columns
         | {"item_id": list("abbabccb"), "position": [1, 2] * 4, "click": [1, 0] * 4, "propensity": 0.5}
     )
-    return Serving.of(read_log(log))
+    return LoggingPolicy.of(read_log(log))
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def serving():
     ],
 )
 def test_a_table_is_laid_over_the_log(serving, table, chances):
-    assert stated_target(serving, read_scores(pd.DataFrame(table)))[0].chance == pytest.approx(chances)
+    assert tabulated_target(serving, read_scores(pd.DataFrame(table)))[0].chance == pytest.approx(chances)
 
 
 @pytest.mark.parametrize(
@@ -114,4 +114,4 @@ def test_a_table_is_laid_over_the_log(serving, table, chances):
 )
 def test_a_wrong_table_is_refused(serving, table, message):
     with pytest.raises(InputError, match=message):
-        stated_target(serving, read_scores(pd.DataFrame(table)))
+        tabulated_target(serving, read_scores(pd.DataFrame(table)))

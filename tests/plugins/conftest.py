@@ -51,8 +51,8 @@ def metrics(study):
 @pytest.fixture
 def note():
     """What the user is told about a policy's path."""
-    from slatelab.study.file import StudyText
-    from slatelab.study.settings import Study
+    from slatelab.study.file.settings import Study
+    from slatelab.study.file.text import StudyText
 
     def call(kind, **keys):
         table = {"world": FEED, "policies": {"mine": {"kind": kind, **keys}}}

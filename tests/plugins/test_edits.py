@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from slatelab.study.file import StudyText
-from slatelab.study.settings import Study
-from slatelab.study.store import key_of
+from slatelab.study.execution.store import key_of
+from slatelab.study.file.settings import Study
+from slatelab.study.file.text import StudyText
 
 WINDOW = """
     import numpy as np

@@ -4,8 +4,8 @@ import pytest
 
 from benchmarks.click_logs import shuffled_log
 from slatelab.logs.write import to_frame
-from slatelab.study.file import StudyText
-from slatelab.study.settings import Study
+from slatelab.study.file.settings import Study
+from slatelab.study.file.text import StudyText
 
 
 class Idle:

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from slatelab.report.numbers import level
-from slatelab.study.intervals import Interval
+from slatelab.stats.sampling import Interval
 
 
 @pytest.mark.parametrize(

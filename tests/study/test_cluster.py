@@ -6,11 +6,11 @@ import sys
 import pytest
 
 import slatelab
-from slatelab.study.file import StudyText
-from slatelab.study.plan import plan
-from slatelab.study.runner import Runner
-from slatelab.study.running import run_study
-from slatelab.study.summary import summary
+from slatelab.study.analysis.findings import run_study
+from slatelab.study.analysis.summary import summary
+from slatelab.study.execution.runner import Runner
+from slatelab.study.file.plan import plan
+from slatelab.study.file.text import StudyText
 
 distributed = pytest.importorskip("distributed")
 

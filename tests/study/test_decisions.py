@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 import slatelab
-from slatelab.study import comparison
-from slatelab.study.intervals import Interval
-from slatelab.study.stress import _flips_in_range
+from slatelab.stats.sampling import Interval
+from slatelab.study.analysis import comparison
+from slatelab.study.analysis.stress import _flips_in_range
 
 WORLD = {"kind": "feed", "seed": 4, "users": 100, "items": 40, "slate": 3}
 GREEDY, RANDOM = {"kind": "greedy", "warmup_days": 1}, {"kind": "greedy", "epsilon": 1.0}

@@ -5,9 +5,9 @@ import sys
 import pytest
 
 import slatelab
-from slatelab.study.bundled import bundled_studies
-from slatelab.study.file import StudyText
-from slatelab.study.plan import plan
+from slatelab.study.file.bundled import bundled_studies
+from slatelab.study.file.plan import plan
+from slatelab.study.file.text import StudyText
 
 
 @pytest.mark.parametrize(

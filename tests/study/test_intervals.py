@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from slatelab.study.comparison import sampling_of
-from slatelab.study.intervals import Sampling
+from slatelab.stats.sampling import Sampling
+from slatelab.study.analysis.comparison import sampling_of
 
 STUDIES = 4000  # along the second axis
 

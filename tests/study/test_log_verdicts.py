@@ -5,9 +5,9 @@ import pytest
 import slatelab
 from benchmarks.hidden_worlds import Hidden
 from slatelab.logs.write import write_log
-from slatelab.study import running
-from slatelab.study.cross_check import CrossCheck
-from slatelab.study.intervals import Interval
+from slatelab.stats.sampling import Interval
+from slatelab.study.analysis import findings as running
+from slatelab.study.analysis.cross_check import CrossCheck
 
 
 @pytest.fixture(scope="module")

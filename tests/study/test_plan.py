@@ -1,8 +1,8 @@
 import pytest
 
 from slatelab import InputError
-from slatelab.study.file import StudyText
-from slatelab.study.plan import plan
+from slatelab.study.file.plan import plan
+from slatelab.study.file.text import StudyText
 
 
 @pytest.fixture

@@ -16,8 +16,8 @@ import duckdb
 import pytest
 
 import slatelab
-from slatelab.study import workers
-from slatelab.study.store import Store
+from slatelab.study.execution import workers
+from slatelab.study.execution.store import Store
 
 LONG = ["--set", "runs=150", "--set", "days=300"]
 
@@ -27,9 +27,9 @@ def played(monkeypatch):
     """The (policy, run) of every run that is computed."""
     seen, play = [], workers.play_together
 
-    def spy(stage, players, seed, run, stopped):
-        seen.extend((player.name, run) for player in players)
-        return play(stage, players, seed, run, stopped)
+    def spy(stage, policies, seed, run, stopped):
+        seen.extend((policy.name, run) for policy in policies)
+        return play(stage, policies, seed, run, stopped)
 
     monkeypatch.setattr(workers, "play_together", spy)
     return seen

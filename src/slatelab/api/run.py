@@ -7,10 +7,10 @@ from typing import Any
 
 from slatelab.errors import InputError, unknown
 from slatelab.report.result import Result
-from slatelab.study.file import Overrides, StudySource, StudyText
-from slatelab.study.plan import plan
-from slatelab.study.runner import Runner
-from slatelab.study.store import Store
+from slatelab.study.execution.runner import Runner
+from slatelab.study.execution.store import Store
+from slatelab.study.file.plan import plan
+from slatelab.study.file.text import Overrides, StudySource, StudyText
 
 DEVICES = ("cpu", "cuda")
 
@@ -40,7 +40,7 @@ def run(
         raise InputError(unknown("device", device, DEVICES))
     text = StudyText.read(study, set)
     if device == "cuda":
-        from slatelab.study.cuda import require_card
+        from slatelab.study.execution.cuda import require_card
 
         require_card(scheduler)
     if "make_log" in text.table:
@@ -67,7 +67,7 @@ def _comparison(text: StudyText, device: str) -> Callable[[Runner], Result]:
     """Validates the study, and returns the work that is left."""
     variants = plan(text)
     if device == "cuda":
-        from slatelab.study.cuda import require_support
+        from slatelab.study.execution.cuda import require_support
 
         for variant in variants:
             require_support(variant.study.world, variant.study.policies)
@@ -75,8 +75,8 @@ def _comparison(text: StudyText, device: str) -> Callable[[Runner], Result]:
     def work(runner: Runner) -> Result:
         from slatelab.report.brief import brief
         from slatelab.report.document import document
-        from slatelab.study.running import run_study
-        from slatelab.study.summary import summary, tables
+        from slatelab.study.analysis.findings import run_study
+        from slatelab.study.analysis.summary import summary, tables
 
         findings = run_study(text, variants, runner)
         return Result(

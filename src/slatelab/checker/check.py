@@ -8,8 +8,8 @@ from typing import Any
 
 from slatelab.errors import InputError
 from slatelab.plugins.settings import read_code
-from slatelab.study.file import Overrides, StudySource, StudyText
-from slatelab.study.settings import Study
+from slatelab.study.file.settings import Study
+from slatelab.study.file.text import Overrides, StudySource, StudyText
 
 _SMALL = {"days": 20, "world": {"kind": "feed", "users": 50, "items": 30, "slate": 5}}
 

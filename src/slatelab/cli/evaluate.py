@@ -42,7 +42,7 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Estimate what another policy would have earned on a log's traffic."""
-    from slatelab.estimate.evaluate import evaluate
+    from slatelab.estimate.off_policy.evaluate import evaluate
 
     try:
         curve = None if examination is None else [float(value) for value in examination.split(",")]

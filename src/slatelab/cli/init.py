@@ -18,6 +18,6 @@ def command(
     reading: Reading,
 ) -> None:
     """Write a commented study file for a click log."""
-    from slatelab.study.starter import write_study
+    from slatelab.study.file.starter import write_study
 
     print(f"Wrote {write_study(log, out, **reading)}. Edit it, then give it to `slatelab run`.")

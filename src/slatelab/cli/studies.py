@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from slatelab.study.bundled import bundled_studies, bundled_text
+from slatelab.study.file.bundled import bundled_studies, bundled_text
 
 
 def command(

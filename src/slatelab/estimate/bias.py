@@ -9,9 +9,9 @@ import pandas as pd
 from pydantic import Field
 
 from slatelab.errors import InputError
-from slatelab.estimate.attraction import attraction
-from slatelab.estimate.examination import Cells, Curve, Unidentified, harvested, randomised
-from slatelab.estimate.regression_em import read_features, regression_em
+from slatelab.estimate.position.attraction import attraction
+from slatelab.estimate.position.examination import Cells, Curve, Unidentified, harvested, randomised
+from slatelab.estimate.position.regression_em import read_features, regression_em
 from slatelab.logs.log import Log
 from slatelab.logs.options import ReadOptions
 from slatelab.logs.read import read_log

@@ -8,7 +8,7 @@ import numpy as np
 from slatelab.engine.contract import Visit, select
 from slatelab.engine.kernels import cold_kernel, hook
 from slatelab.engine.random import Key, child
-from slatelab.estimate.target import drawn
+from slatelab.estimate.off_policy.target import drawn
 from slatelab.policies.items.leaders import Leaders
 from slatelab.policies.items.sweep import Sweep
 from slatelab.policies.random import Uniform

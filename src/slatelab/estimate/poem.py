@@ -14,16 +14,16 @@ import pandas as pd
 from pydantic import Field
 
 from slatelab.errors import InputError
-from slatelab.estimate.evaluate import evaluate_scores, fingerprint
-from slatelab.estimate.evaluation import Evaluation
-from slatelab.estimate.intervals import Units
+from slatelab.estimate.off_policy.evaluate import evaluate_scores, fingerprint
+from slatelab.estimate.off_policy.evaluation import Evaluation
+from slatelab.estimate.off_policy.logging_policy import LoggingPolicy
+from slatelab.estimate.off_policy.options import EvaluateOptions, LogOptions
+from slatelab.estimate.off_policy.plackett_luce import gain_gradient, position_propensities
 from slatelab.estimate.optimise import minimise
-from slatelab.estimate.options import EvaluateOptions, LogOptions
 from slatelab.estimate.outputs import write_table
-from slatelab.estimate.plackett_luce import gain_gradient, position_chances
-from slatelab.estimate.serving import Serving
 from slatelab.logs.read import read_log
 from slatelab.logs.score_file import FORMAT, read_scores
+from slatelab.stats.statistic import Units
 from slatelab.worlds.contract import MAX_SLATE
 
 CAUTIONS = (0.0, 2.0, 8.0)
@@ -55,11 +55,11 @@ class Learned:
 def learn(log: Any, **options: Any) -> Learned:
     """Learns from the earlier pages, and is scored on the rest. `options` are those of `LearnOptions`."""
     chosen = LearnOptions.checked(**options)
-    serving = Serving.of(read_log(log, **chosen.read_options()), chosen.candidates, chosen.propensities)
-    log, pairs = serving.log, serving.pairs
-    if serving.slots > MAX_SLATE:
-        raise InputError(f"{log.name} has {serving.slots} positions, and a policy fills at most {MAX_SLATE}")
-    training, _ = serving.split(chosen.holdout)
+    logger = LoggingPolicy.of(read_log(log, **chosen.read_options()), chosen.candidates, chosen.propensities)
+    log, pairs = logger.log, logger.pairs
+    if logger.slots > MAX_SLATE:
+        raise InputError(f"{log.name} has {logger.slots} positions, and a policy fills at most {MAX_SLATE}")
+    training, _ = logger.split(chosen.holdout)
     caution = chosen.caution
     if caution is None:
         fitting, checking = (Objective(part, chosen) for part in training.split(0.25))
@@ -70,7 +70,7 @@ def learn(log: Any, **options: Any) -> Learned:
     policy = {"item_id": log.item_ids[pairs.item], "probability": _softmax(logits, pairs.query)}
     frame = pd.DataFrame(queries | policy | {"format": FORMAT, "learned_from": fingerprint(training.log)})
     scoring = EvaluateOptions(**{name: getattr(chosen, name) for name in LogOptions.model_fields})
-    return Learned(frame, caution, evaluate_scores(serving, read_scores(frame), scoring))
+    return Learned(frame, caution, evaluate_scores(logger, read_scores(frame), scoring))
 
 
 class Objective:
@@ -79,15 +79,15 @@ class Objective:
     Rewards are measured from their position's mean, so nothing is gained by merely copying the logger.
     """
 
-    def __init__(self, serving: Serving, options: LogOptions) -> None:
-        log, pairs, reward = serving.log, serving.pairs, options.rewards(serving.log)
+    def __init__(self, logger: LoggingPolicy, options: LogOptions) -> None:
+        log, pairs, reward = logger.log, logger.pairs, options.rewards(logger.log)
         usual = np.bincount(log.position, reward) / np.maximum(np.bincount(log.position), 1)
         self.advantage = (reward - usual[log.position]) / (
             np.abs(reward).mean() ** 0.5 * np.abs(reward).max() ** 0.5 or 1
         )
-        self.propensity, self.clip = serving.propensity, options.clip or math.sqrt(log.rows)
+        self.propensity, self.clip = logger.propensity, options.clip or math.sqrt(log.rows)
         self.units, self.pairs = Units.of(np.diff(log.starts), log.user), len(pairs.item)
-        if serving.reorders:
+        if logger.reorders:
             self.starts, self.race, self.pair, entry = (
                 log.starts,
                 log.page_of_row,
@@ -102,20 +102,21 @@ class Objective:
                 pairs.of_row,
             )
         shown = (
-            np.ones(self.pairs) if serving.reorders else np.bincount(pairs.of_row, minlength=self.pairs) + 1.0
+            np.ones(self.pairs) if logger.reorders else np.bincount(pairs.of_row, minlength=self.pairs) + 1.0
         )
         self.logger = np.log(
             shown * np.bincount(pairs.query)[pairs.query] / np.bincount(pairs.query, shown)[pairs.query]
         )
-        affordable = len(self.pair) * (serving.slots**2 + 30) <= _MOST_WORK
-        self.slots = serving.slots if serving.has_slates and affordable else 1
+        affordable = len(self.pair) * (logger.slots**2 + 30) <= _MOST_WORK
+        self.slots = logger.slots if logger.has_slates and affordable else 1
         self.cell = entry * np.int64(self.slots) + np.minimum(log.position, self.slots - 1)
 
     def bound(self, logits: np.ndarray, caution: float) -> tuple[float, np.ndarray]:
         """The gain less `caution` standard errors, and its gradient."""
         shares = _softmax(logits[self.pair], self.race)
         weight = (
-            position_chances(self.starts, shares, self.slots, _ROUGHNESS).ravel()[self.cell] / self.propensity
+            position_propensities(self.starts, shares, self.slots, _ROUGHNESS).ravel()[self.cell]
+            / self.propensity
         )
         totals = self.units.totals(np.minimum(weight, self.clip) * self.advantage)
         errors = totals - totals.sum() * self.units.pages / self.units.pages.sum()

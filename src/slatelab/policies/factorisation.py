@@ -11,7 +11,7 @@ from slatelab.engine.kernels import kernel
 from slatelab.engine.random import Key, child, generator, normal, root_key
 from slatelab.policies.personalised.affinity import Affinity, score_query
 from slatelab.policies.personalised.settings import PersonalSettings
-from slatelab.policies.wrappers.settings import believed_attention
+from slatelab.policies.wrappers.settings import assumed_examination
 from slatelab.worlds.contract import Stage
 
 _FIRST_SPREAD = 0.1  # of the factors: at 0 they would have no gradient
@@ -83,7 +83,7 @@ class FactorisationSettings(PersonalSettings):
         stream = *briefing.stream, self.seed
         rng = generator(*stream, "factors")
         self.check(briefing, 8 * self.factors)
-        attention = believed_attention(briefing, self.assumed_steepness)
+        attention = assumed_examination(briefing, self.assumed_steepness)
         biases, level = np.zeros(briefing.candidates), 0.0
         if briefing.history:
             clicks, looks = briefing.history(attention)

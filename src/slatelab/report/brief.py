@@ -6,7 +6,7 @@ from slatelab.report.blocks import Section
 from slatelab.report.cells import CELLS_DRAWN
 from slatelab.report.sections import assumptions, memo
 from slatelab.report.sections.results import results_table
-from slatelab.study.running import Findings
+from slatelab.study.analysis.findings import Findings
 
 _LEFT_TO_THE_PAGE = ("regret", "attention_gini")
 

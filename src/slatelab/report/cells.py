@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from slatelab.report.blocks import Facts, Section
-from slatelab.study.running import Cell, Findings
+from slatelab.study.analysis.findings import Cell, Findings
 
 CELLS_DRAWN = 6  # past this, figures by cell give way to the figures across cells
 

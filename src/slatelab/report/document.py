@@ -6,9 +6,9 @@ from pkgutil import iter_modules
 
 from slatelab.report import sections
 from slatelab.report.blocks import Document, Facts, Section
-from slatelab.study.file import StudyText
-from slatelab.study.running import Findings
-from slatelab.study.settings import Common
+from slatelab.study.analysis.findings import Findings
+from slatelab.study.file.settings import Common
+from slatelab.study.file.text import StudyText
 
 
 def frame(text: StudyText, study: Common, body: list[Section]) -> Document:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from slatelab.report.result import Result
-from slatelab.study.estimators.settings import EstimatorStudy
-from slatelab.study.file import StudyText
-from slatelab.study.runner import Runner
+from slatelab.study.execution.runner import Runner
+from slatelab.study.file.estimators import EstimatorStudy
+from slatelab.study.file.text import StudyText
 
 
 def estimator_study(text: StudyText) -> Callable[[Runner], Result]:
@@ -16,7 +16,7 @@ def estimator_study(text: StudyText) -> Callable[[Runner], Result]:
     def work(runner: Runner) -> Result:
         from slatelab.report.document import frame
         from slatelab.report.estimators_sections import sections
-        from slatelab.study.estimators.running import run_estimators, summary, tables
+        from slatelab.study.analysis.estimators import run_estimators, summary, tables
 
         cells = run_estimators(plans, runner)
         return Result(

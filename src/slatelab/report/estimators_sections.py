@@ -10,9 +10,9 @@ import numpy as np
 from slatelab.report.blocks import Facts, Plot, Section, Table
 from slatelab.report.cells import CELLS_DRAWN
 from slatelab.report.numbers import MISSING, level, listing
-from slatelab.study.estimators.running import Cell
-from slatelab.study.estimators.trial import Row
-from slatelab.study.intervals import Interval
+from slatelab.stats.sampling import Interval
+from slatelab.study.analysis.estimators import Cell
+from slatelab.study.execution.trial import Row
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -3,9 +3,9 @@
 from rich.table import Table
 from rich.text import Text
 
-from slatelab.estimate.evaluation import NEEDS, Evaluation
-from slatelab.estimate.intervals import Interval
+from slatelab.estimate.off_policy.evaluation import NEEDS, Evaluation
 from slatelab.report.terminal import plain_console, printable
+from slatelab.stats.statistic import Interval
 
 _VERDICTS = {
     "target": "The target beats the logger, by {}.",

@@ -16,8 +16,8 @@ from slatelab.logs.spreadsheet import write_csv
 from slatelab.report.blocks import Document, Plot, Table
 from slatelab.report.html import to_html
 from slatelab.report.style import render
-from slatelab.study.store import Store
-from slatelab.study.summary import FORMAT
+from slatelab.study.analysis.summary import FORMAT
+from slatelab.study.execution.store import Store
 
 _MINUS = re.compile(r"(?<![^ (])-(?=\d)")
 _LATEX = str.maketrans(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from slatelab.study.intervals import Interval
+from slatelab.stats.sampling import Interval
 
 MISSING = "n/a"
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from rich import progress
 from rich.console import Console
 
-from slatelab.study.runner import Progress
+from slatelab.study.execution.runner import Progress
 
 _QUIET_SECONDS = 1.0
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from slatelab.report.blocks import Plot
-from slatelab.study.intervals import Interval
+from slatelab.stats.sampling import Interval
 
 WIDTH = 7.2  # inches
 GREY = "#6b7280"

@@ -17,12 +17,12 @@ from slatelab.estimate.recorder import record
 from slatelab.logs.log import Log
 from slatelab.logs.sql import database, literal
 from slatelab.logs.write import write_log
-from slatelab.study.estimators.settings import EstimatorStudy
+from slatelab.study.execution.machine import free_memory
+from slatelab.study.execution.paired import NamedPolicy, draw_of, start_run
 from slatelab.study.exported import outcomes_of
-from slatelab.study.file import Overrides, StudySource, StudyText
-from slatelab.study.machine import free_memory
-from slatelab.study.playing import Player, draw_of, start_run
-from slatelab.study.settings import Study
+from slatelab.study.file.estimators import EstimatorStudy
+from slatelab.study.file.settings import Study
+from slatelab.study.file.text import Overrides, StudySource, StudyText
 from slatelab.worlds.contract import Stage, World
 from slatelab.worlds.names import as_text
 
@@ -58,7 +58,7 @@ class Simulation:
 
     world: World
     stage: Stage
-    player: Player
+    policy: NamedPolicy
     seed: int
     run: int  # from 0
     draws: int = DRAWS  # with 0, the log has propensities only if all are exact
@@ -94,7 +94,7 @@ class Simulation:
             raise InputError(f"{text.origin}: the world needs more memory than is free; reduce it")
         world = chosen.world.load()
         stage = world.stage(chosen.seed, run - 1, draw_of(world, run - 1), chosen.days)
-        return Simulation(world, stage, Player(name, policies[name]), chosen.seed, run - 1, draws)
+        return Simulation(world, stage, NamedPolicy(name, policies[name]), chosen.seed, run - 1, draws)
 
     def log(self) -> SimulatedLog:
         """The whole log in memory. Its id tables hold the world's whole catalogue."""
@@ -123,7 +123,7 @@ class Simulation:
 
     def _blocks(self) -> Iterator[tuple[Columns, Columns, Columns]]:
         """Columns by page, logged columns by row, and the truth by row."""
-        run = start_run(self.stage, self.player, self.seed, self.run)
+        run = start_run(self.stage, self.policy, self.seed, self.run)
         try:
             for block in record(self.stage, run, root_key(self.seed, self.run, "propensities"), self.draws):
                 logged, truth, segment = outcomes_of(self.world, run.world, block)
@@ -145,7 +145,7 @@ class Simulation:
             raise
         except Exception as error:
             raise RunError(
-                f"policy {self.player.name!r} failed at visit {run.clock[0]['visit'] + 1}: {error}"
+                f"policy {self.policy.name!r} failed at visit {run.clock[0]['visit'] + 1}: {error}"
             ) from error
 
     def _as_log(
@@ -179,7 +179,7 @@ class Simulation:
         for name in fields.keys() & {"item", "position", "click", "user", "segment"}:
             fields[name] = fields[name].astype(np.int32)
         return SimulatedLog(
-            f"the log of {self.player.name}",
+            f"the log of {self.policy.name}",
             np.concatenate([[0], np.cumsum(pages["slots"], dtype=np.int64)]),
             item_ids,
             names.query_ids,

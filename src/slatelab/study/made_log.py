@@ -8,7 +8,7 @@ from pathlib import Path
 
 from slatelab.errors import InputError
 from slatelab.study.export import Simulation
-from slatelab.study.file import StudyText
+from slatelab.study.file.text import StudyText
 
 
 def with_made_log(text: StudyText, folder: Path | None) -> StudyText:

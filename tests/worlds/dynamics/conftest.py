@@ -4,7 +4,7 @@ import pytest
 from slatelab.engine.contract import Page, arrive, open_day, respond
 from slatelab.engine.loop import play
 from slatelab.policies.greedy import GreedySettings
-from slatelab.study.playing import Player, start_run
+from slatelab.study.execution.paired import NamedPolicy, start_run
 from slatelab.worlds.feed import FeedSettings
 from slatelab.worlds.slates import attract
 
@@ -60,7 +60,9 @@ def played():
 
     def run_of(world, days, run=0, share=(0.0, 1.0), loop=play, **policy):
         stage = world.stage(1, run, run, days)
-        state = start_run(stage, Player("greedy", GreedySettings(kind="greedy", **policy), share), 1, run)
+        state = start_run(
+            stage, NamedPolicy("greedy", GreedySettings(kind="greedy", **policy), share), 1, run
+        )
         loop(state, 2**62)
         return state, stage.measure(state)
 

@@ -7,8 +7,8 @@ import slatelab
 from slatelab.engine.kernels import layout
 from slatelab.engine.loop import play
 from slatelab.policies.oracle import OracleSettings
-from slatelab.study.file import StudyText
-from slatelab.study.plan import plan
+from slatelab.study.file.plan import plan
+from slatelab.study.file.text import StudyText
 from slatelab.worlds.feed import FeedSettings
 
 

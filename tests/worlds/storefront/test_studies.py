@@ -9,7 +9,7 @@ from slatelab.errors import InputError
 from slatelab.policies import hierarchical, neural_linear
 from slatelab.policies.linear import network
 from slatelab.report.sections.storefront_learning import visits_to_learn
-from slatelab.study.playing import Player, start_run
+from slatelab.study.execution.paired import NamedPolicy, start_run
 from slatelab.worlds.storefront import SETTINGS
 from slatelab.worlds.storefront.shoppers import REWARD
 from tests.playing import play_run
@@ -44,7 +44,9 @@ def test_in_an_ab_test_the_network_trains_on_the_visits_that_its_arm_serves(monk
     trained = []
     monkeypatch.setattr(neural_linear, "train", lambda *log: trained.append(log[2]) or network.train(*log))
     stage = SETTINGS().load().stage(1, 0, 0, 10)
-    arm = start_run(stage, Player("neural", neural_linear.SETTINGS(**NEURAL, epochs=1), (0.0, 0.1)), 1, 0)
+    arm = start_run(
+        stage, NamedPolicy("neural", neural_linear.SETTINGS(**NEURAL, epochs=1), (0.0, 0.1)), 1, 0
+    )
     next(stage.blocks())
     play(arm, NEURAL["logging_visits"])
     assert len(trained[0]) == arm.visits.sum() == pytest.approx(400, abs=4 * 19)

@@ -8,7 +8,7 @@ from pydantic import Field
 from slatelab.policies.items.counts import Counts
 from slatelab.policies.items.leaders import Leaders
 from slatelab.policies.scan import Scan
-from slatelab.policies.wrappers.settings import RankerSettings, believed_attention
+from slatelab.policies.wrappers.settings import RankerSettings, assumed_examination
 from slatelab.worlds.contract import Briefing, Stage
 
 
@@ -26,7 +26,7 @@ class CountingSettings(RankerSettings):
     """In a log world, whether the counts start from the log's training part or from nothing."""
 
     def counts(self, briefing: Briefing) -> Counts:
-        weights = believed_attention(briefing, self.assumed_steepness)
+        weights = assumed_examination(briefing, self.assumed_steepness)
         clicks, trials = np.zeros(briefing.candidates), np.ones(briefing.candidates)
         if briefing.history and self.start == "log":
             logged_clicks, logged_trials = briefing.history(weights)

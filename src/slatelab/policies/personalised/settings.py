@@ -7,7 +7,7 @@ from slatelab.errors import InputError
 from slatelab.policies.linear.ridge import Ridge
 from slatelab.policies.personalised.affinity import Affinity
 from slatelab.policies.personalised.linear import Tastes
-from slatelab.policies.wrappers.settings import RankerSettings, believed_attention
+from slatelab.policies.wrappers.settings import RankerSettings, assumed_examination
 from slatelab.worlds.contract import Briefing, Stage
 
 _MOST_BYTES = 4 * 2**30
@@ -56,7 +56,7 @@ class LinearSettings(PersonalSettings):
             rates=np.zeros(briefing.candidates, np.float32),
             doubts=np.zeros(briefing.candidates, np.float32),
             last_seen=np.zeros(briefing.users, np.int32),
-            attention=believed_attention(briefing, self.assumed_steepness),
+            attention=assumed_examination(briefing, self.assumed_steepness),
             item_prior=self.item_prior,
             retention=0.5 ** (1 / (self.half_life_days or np.inf)),
             optimism=optimism,

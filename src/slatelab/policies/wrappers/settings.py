@@ -22,7 +22,7 @@ from slatelab.worlds.contract import Briefing, Stage
 Positions = list[Annotated[int, Field(ge=1)]]
 
 
-def believed_attention(briefing: Briefing, steepness: float | None) -> np.ndarray:
+def assumed_examination(briefing: Briefing, steepness: float | None) -> np.ndarray:
     """By position: p^-steepness, or without one, a log world's fitted curve or else 1/p."""
     fitted = briefing.examination
     if steepness is None and fitted is not None:
@@ -131,7 +131,7 @@ class RankerSettings(PolicySettings):
         return Fair.around(
             policy,
             briefing,
-            believed_attention(briefing, getattr(self, "assumed_steepness", None)),
+            assumed_examination(briefing, getattr(self, "assumed_steepness", None)),
             stage.supplier_of if self.fair_to == "suppliers" else None,
             fairness=self.fairness,
             by_merit=self.fair_share == "merit",

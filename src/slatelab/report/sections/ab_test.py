@@ -6,8 +6,8 @@ from typing import Any
 from slatelab.report import numbers
 from slatelab.report.blocks import Section, Table
 from slatelab.report.cells import by_cell
-from slatelab.study.running import Cell, Findings
-from slatelab.study.settings import AbTest
+from slatelab.study.analysis.findings import Cell, Findings
+from slatelab.study.file.settings import AbTest
 
 ORDER = 70
 _HEADER = [

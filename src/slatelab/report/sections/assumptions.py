@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from slatelab.report.blocks import Facts, Section
-from slatelab.study.running import Findings
+from slatelab.study.analysis.findings import Findings
 
 ORDER = 0
 

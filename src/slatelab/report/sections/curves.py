@@ -11,8 +11,8 @@ from matplotlib.ticker import MaxNLocator
 from slatelab.report import style
 from slatelab.report.blocks import Plot, Section
 from slatelab.report.cells import CELLS_DRAWN, by_cell
-from slatelab.study.comparison import Comparison
-from slatelab.study.running import Cell, Findings
+from slatelab.study.analysis.comparison import Comparison
+from slatelab.study.analysis.findings import Cell, Findings
 
 ORDER = 30
 _MOST_POINTS = 200

@@ -6,7 +6,7 @@ from typing import Any
 from slatelab.report import numbers
 from slatelab.report.blocks import Section, Table
 from slatelab.report.cells import by_cell
-from slatelab.study.running import Cell, Findings
+from slatelab.study.analysis.findings import Cell, Findings
 
 ORDER = 40
 _POLICIES_SHOWN = 4

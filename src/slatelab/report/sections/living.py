@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from slatelab.report import style
 from slatelab.report.blocks import Plot, Section
 from slatelab.report.cells import CELLS_DRAWN, by_cell
-from slatelab.study.comparison import Comparison
-from slatelab.study.running import Cell, Findings
+from slatelab.study.analysis.comparison import Comparison
+from slatelab.study.analysis.findings import Cell, Findings
 
 ORDER = 25
 _ALIVE = "suppliers_alive"

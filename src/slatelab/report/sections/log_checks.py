@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from slatelab.report import numbers, style
 from slatelab.report.blocks import Plot, Section, Table
 from slatelab.report.cells import by_cell
-from slatelab.study.running import Cell, Findings
+from slatelab.study.analysis.findings import Cell, Findings
 
 ORDER = 50
 _CURVES = ("position", "day")

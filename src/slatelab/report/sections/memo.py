@@ -6,9 +6,9 @@ from slatelab.report import numbers
 from slatelab.report.blocks import Facts, Headline, Section, Table
 from slatelab.report.cells import by_cell
 from slatelab.report.sections.stress import flip_text
-from slatelab.study.comparison import Comparison
-from slatelab.study.decision import EarlyCost
-from slatelab.study.running import Cell, Findings
+from slatelab.study.analysis.comparison import Comparison
+from slatelab.study.analysis.decision import EarlyCost
+from slatelab.study.analysis.findings import Cell, Findings
 
 ORDER = 10
 _FAR_FROM_THE_LOG = 0.5

@@ -8,8 +8,8 @@ from slatelab.report import numbers
 from slatelab.report.blocks import Facts, Plot, Section, Table
 from slatelab.report.cells import by_cell
 from slatelab.settings import OF_FORMER_KIND
-from slatelab.study.comparison import Comparison, GuardrailCheck
-from slatelab.study.running import Cell, Findings
+from slatelab.study.analysis.comparison import Comparison, GuardrailCheck
+from slatelab.study.analysis.findings import Cell, Findings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from slatelab.report.blocks import Section
 from slatelab.report.cells import CELLS_DRAWN, by_cell
-from slatelab.study.comparison import Comparison
-from slatelab.study.intervals import Interval
-from slatelab.study.running import Findings
+from slatelab.stats.sampling import Interval
+from slatelab.study.analysis.comparison import Comparison
+from slatelab.study.analysis.findings import Findings
 
 
 def templates(comparison: Comparison) -> Sequence[str]:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from slatelab.report import numbers, style
 from slatelab.report.blocks import Plot, Section
 from slatelab.report.sections.storefront_common import choosers, height, panels
-from slatelab.study.running import Cell, Findings
+from slatelab.study.analysis.findings import Cell, Findings
 
 ORDER = 22
 _METRIC, _LABEL = "final_reward", "final reward per visit"

@@ -21,8 +21,8 @@ from slatelab.report.sections.storefront_common import (
     templates,
     window_edges,
 )
-from slatelab.study.comparison import Comparison
-from slatelab.study.running import Findings
+from slatelab.study.analysis.comparison import Comparison
+from slatelab.study.analysis.findings import Findings
 
 ORDER = 44
 _NEARLY = 0.95

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from slatelab.report import numbers
 from slatelab.report.blocks import Plot, Section, Table
 from slatelab.report.cells import by_cell
-from slatelab.study.running import Cell, Findings
-from slatelab.study.stress import Flip, StressResult
+from slatelab.study.analysis.findings import Cell, Findings
+from slatelab.study.analysis.stress import Flip, StressResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

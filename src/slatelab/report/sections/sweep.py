@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from slatelab.report import style
 from slatelab.report.blocks import Plot, Section
-from slatelab.study.intervals import Interval
-from slatelab.study.running import Findings
+from slatelab.stats.sampling import Interval
+from slatelab.study.analysis.findings import Findings
 
 ORDER = 15
 

@@ -19,7 +19,7 @@ class Social(NamedTuple):
 
 
 @kernel
-def spread_the_word(social: Social, items: np.ndarray) -> None:
+def update_popularity(social: Social, items: np.ndarray) -> None:
     for number in range(len(items)):
         item = items[number]
         item["buzz"] = (item["buzz"] + item["clicks"]) * social.left[1]

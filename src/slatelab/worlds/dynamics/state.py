@@ -12,8 +12,8 @@ from slatelab.worlds.dynamics.churn import EMPTY, Churn, admit, leaves, satisfy
 from slatelab.worlds.dynamics.drift import Drift, drift_items, drift_user, pull_user
 from slatelab.worlds.dynamics.memory import Memory, remember
 from slatelab.worlds.dynamics.satiation import Satiation, boredom
-from slatelab.worlds.dynamics.social import Social, appeal, spread_the_word
-from slatelab.worlds.dynamics.suppliers import Suppliers, do_the_books
+from slatelab.worlds.dynamics.social import Social, appeal, update_popularity
+from slatelab.worlds.dynamics.suppliers import Suppliers, update_suppliers
 from slatelab.worlds.dynamics.sway import sway
 from slatelab.worlds.dynamics.turnover import Turnover, expire, note_finds
 from slatelab.worlds.slates import attract
@@ -135,11 +135,11 @@ def _renew_items(living: Living, day: int) -> tuple[int, int]:
         for number in range(len(items)):
             items[number]["clicks"] *= living.visits[day - 1] / served
     if living.social.strength:
-        spread_the_word(living.social, items)
+        update_popularity(living.social, items)
     changes = 0, 0
     if stocks_move:
         note_finds(living.turnover, items, day - 1)
-        do_the_books(living.suppliers, items, day, child(key, _ENTRY))
+        update_suppliers(living.suppliers, items, day, child(key, _ENTRY))
         expire(living.turnover, items, day, child(key, _EXPIRY))
         changes = restock(living.catalogue, day)
     drift_items(living.drift, living.catalogue, day, child(key, _QUALITY))

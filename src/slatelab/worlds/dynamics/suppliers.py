@@ -42,7 +42,7 @@ class Suppliers(NamedTuple):
 
 
 @kernel
-def do_the_books(suppliers: Suppliers, items: np.ndarray, day: int, key: Key) -> None:
+def update_suppliers(suppliers: Suppliers, items: np.ndarray, day: int, key: Key) -> None:
     count, alive, total = len(suppliers.places), 0, 0.0
     for place in range(count):
         supplier, owned = suppliers.places[place], items[place::count]

@@ -14,10 +14,10 @@ from slatelab.worlds.feed.best_slate import best_fixed_clicks
 from slatelab.worlds.feed.state import Feed
 from slatelab.worlds.feed.tastes import QUALITY_SPREAD, Tastes
 from slatelab.worlds.slates import BYTES_PER_CANDIDATE, METRICS, Exposure, measure_slates
-from slatelab.worlds.stated import StatedSettings
+from slatelab.worlds.synthetic import SyntheticSettings
 
 
-class FeedSettings(StatedSettings):
+class FeedSettings(SyntheticSettings):
     """Users and items are random vectors. Every user visits once a day."""
 
     dimensions: int = Field(6, ge=1, le=1024)

@@ -5,14 +5,14 @@ from slatelab.plugins.contract import USER_MODEL, WorldFacts
 from slatelab.plugins.settings import PluginSettings
 from slatelab.worlds.contract import World
 from slatelab.worlds.slates import BYTES_PER_CANDIDATE
-from slatelab.worlds.stated import StatedSettings
+from slatelab.worlds.synthetic import SyntheticSettings
 
 
-class UserPluginSettings(PluginSettings, StatedSettings):
+class UserPluginSettings(PluginSettings, SyntheticSettings):
     """A class with `attract`. Every user visits once a day."""
 
     role = USER_MODEL
-    reserved = tuple(StatedSettings.model_fields)
+    reserved = tuple(SyntheticSettings.model_fields)
 
     def load(self) -> World:
         from slatelab.worlds.plugin.world import UserWorld

@@ -1,0 +1,130 @@
+"""Off-policy evaluation: what would another policy have earned on a log's traffic?"""
+
+import hashlib
+import tomllib
+from collections.abc import Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from slatelab.errors import InputError, unknown
+from slatelab.estimate.off_policy import frozen
+from slatelab.estimate.off_policy.evaluation import Evaluation, judge
+from slatelab.estimate.off_policy.importance import ips
+from slatelab.estimate.off_policy.logging_policy import LoggingPolicy
+from slatelab.estimate.off_policy.options import EvaluateOptions
+from slatelab.estimate.off_policy.replay import replay
+from slatelab.estimate.off_policy.scoring import counted_rows, described, score_target
+from slatelab.estimate.off_policy.tabulated import tabulated_target
+from slatelab.logs.log import Log
+from slatelab.logs.read import read_log
+from slatelab.logs.score_file import Scores, read_scores
+from slatelab.policies.contract import AnyPolicySettings, PolicySettings
+from slatelab.policies.random import RandomSettings
+from slatelab.policies.scores import ScoresSettings
+
+
+def evaluate(log: Any, target: Any = "uniform", **options: Any) -> Evaluation:
+    """Scores `target` on a log with every estimator that the log can serve.
+
+    `log` is anything that `read_log` takes. `target` is "uniform", a file or frame of scores or
+    probabilities, or a policy: a table such as `{"kind": "greedy"}`, or a TOML file that holds one.
+    `options` are the fields of `EvaluateOptions`.
+    """
+    chosen = EvaluateOptions.checked(**options)
+    policy = _policy(target, chosen.policy)
+    if chosen.replay and (policy is None or isinstance(policy, ScoresSettings | RandomSettings)):
+        raise InputError("replay is for a policy that learns; give the target as a TOML file with its table")
+    scores = None
+    if isinstance(policy, ScoresSettings) and not (policy.epsilon or policy.exploit_top):
+        scores = read_scores(policy.path)
+    elif policy is None:
+        scores = read_scores(target)
+    logger = LoggingPolicy.of(read_log(log, **chosen.read_options()), chosen.candidates, chosen.propensities)
+    if scores is not None:
+        return evaluate_scores(logger, scores, chosen)
+    assert policy is not None
+    if chosen.replay:
+        return _by_replay(logger, policy, chosen)
+    if isinstance(policy, RandomSettings):
+        return described(score_target(logger, logger.uniform_target(), chosen), logger, chosen, [])
+    return _of_frozen(logger, policy, chosen)
+
+
+def fingerprint(log: Log) -> str:
+    """Names these pages, so that a policy learned from them is never scored on them."""
+    content = hashlib.blake2b(log.click.astype(np.int32).tobytes(), digest_size=6)
+    content.update(log.position.astype(np.int32).tobytes())
+    return f"{log.pages}:{content.hexdigest()}"
+
+
+def evaluate_scores(logger: LoggingPolicy, scores: Scores, options: EvaluateOptions) -> Evaluation:
+    """Scores a table on the pages that it was not learned from."""
+    log, notes = logger.log, []
+    pages = scores.learned_from.partition(":")[0]
+    if pages.isdecimal() and fingerprint(log.take(slice(0, int(pages)))) == scores.learned_from:
+        if int(pages) == log.pages:
+            raise InputError(
+                f"{scores.table.name} was learned from all of {log.name}; score it on other pages"
+            )
+        logger = logger.take(slice(int(pages), None))
+        notes = [f"The target was learned from the first {int(pages):,} pages, so only the rest score it."]
+    target, more = tabulated_target(logger, scores)
+    return described(score_target(logger, target, options), logger, options, notes + more)
+
+
+def _of_frozen(logger: LoggingPolicy, settings: PolicySettings, options: EvaluateOptions) -> Evaluation:
+    earlier, later = logger.split(1 - options.train)
+    policy = frozen.build(settings, logger, logger.slots)
+    day = frozen.train(policy, earlier, options.rewards(earlier.log))
+    result = score_target(later, frozen.frozen_target(policy, later, day), options)
+    note = f"The policy learned from the first {earlier.log.pages:,} pages. The rest score it, frozen."
+    return described(result, later, options, [note])
+
+
+def _by_replay(logger: LoggingPolicy, settings: PolicySettings, options: EvaluateOptions) -> Evaluation:
+    if logger.log.position.min() > 0:
+        raise InputError(f"{logger.log.name} has no row at position 1, which is the one that replay plays")
+    reward = options.rewards(logger.log)
+    matched, steps = replay(settings, logger, reward)
+    rows, _ = counted_rows(logger, reward, matched, top=1)
+    overlap = rows.overlap()
+    note = (
+        f"The policy played the first position, and learned from {steps:,} rows. The value is its mean over "
+        "that one history: another history, or a longer one, can differ by more than the interval."
+    )
+    result = judge(rows, overlap, {"replay": ips(rows) / overlap})
+    return replace(described(result, logger, options, [note]), steps=steps)
+
+
+def _policy(target: Any, name: str | None) -> PolicySettings | None:
+    """The policy that a target states, or None where it is a table of scores."""
+    source, folder = "target", Path.cwd()
+    if isinstance(target, PolicySettings):
+        return target
+    if isinstance(target, str) and target.lower() == "uniform":
+        return RandomSettings(kind="random")
+    if isinstance(target, str | PathLike) and Path(target).suffix.lower() == ".toml":
+        source, folder = str(target), Path(target).parent
+        try:
+            target = tomllib.loads(Path(target).read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError) as error:
+            raise InputError(f"{source}: {error}") from None
+    if not isinstance(target, Mapping):
+        return None
+    if isinstance(policies := target.get("policies"), Mapping):
+        if name is None and len(policies) != 1:
+            raise InputError(f"{source}: say which policy with --policy; it has {', '.join(policies)}")
+        if name is not None and name not in policies:
+            raise InputError(f"{source}: {unknown('policy', name, policies)}")
+        target = policies[name or next(iter(policies))]
+    try:
+        return TypeAdapter(AnyPolicySettings).validate_python(target, context={"folder": folder})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = "".join(f"{part}: " for part in fault["loc"])
+        raise InputError(f"{source}: {where}{fault['msg'].removeprefix('Value error, ')}") from None

@@ -1,0 +1,160 @@
+"""A policy to be scored, as each item's chance at each position. It never takes a rows x items array."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from slatelab.errors import InputError
+from slatelab.estimate.off_policy.plackett_luce import position_propensities
+from slatelab.logs.log import Log, Pairs, number_keys
+from slatelab.worlds.contract import MAX_SLATE
+
+
+class Menu(NamedTuple):
+    """What may be shown. Pages with the same context, such as their query, have the same entries."""
+
+    of_page: np.ndarray  # each page's context
+    context: np.ndarray  # by entry, in order
+    item: np.ndarray  # by entry; a code past the log's own is an item that it never shows
+
+    @staticmethod
+    def by_query(log: Log, pairs: Pairs) -> "Menu":
+        return Menu(log.query, pairs.query, pairs.item)
+
+    @staticmethod
+    def by_page(log: Log) -> "Menu":
+        return Menu(np.arange(log.pages), log.page_of_row, log.item)
+
+    @property
+    def contexts(self) -> int:
+        return int(max(self.of_page.max(), self.context.max(initial=0))) + 1
+
+    def sizes(self) -> np.ndarray:
+        """How many entries each context has."""
+        return np.bincount(self.context, minlength=self.contexts)
+
+
+class Propensities(NamedTuple):
+    """Each entry's chance at each position. Entries that tie share a profile."""
+
+    profile: np.ndarray  # by entry
+    table: np.ndarray  # (profiles, slots)
+
+
+def even(choices: np.ndarray, slots: int) -> Propensities:
+    """Uniform slates, given for each entry how many choices it is one of."""
+    counts, profile = number_keys(choices.astype(np.int64), int(choices.max()) + 1)
+    return Propensities(profile, np.repeat(1 / counts[:, None], slots, axis=1))
+
+
+def ranked(context: np.ndarray, score: np.ndarray, slots: int) -> Propensities:
+    """The highest scores first, and ties in random order."""
+    order = np.lexsort((-score, context))
+    context, score = context[order], score[order]
+    opens = np.flatnonzero(np.r_[True, (context[1:] != context[:-1]) | (score[1:] != score[:-1])])
+    tied = np.diff(opens, append=len(order))
+    first = np.minimum(opens - np.searchsorted(context, context[opens]), slots)
+    bound = int(tied.max()) + 1
+    kinds, of_tie = number_keys(first * bound + tied, (slots + 1) * bound)
+    first, size = (part[:, None] for part in np.divmod(kinds, bound))
+    profile = np.empty(len(order), np.int32)
+    profile[order] = np.repeat(of_tie, tied)
+    slot = np.arange(slots)
+    return Propensities(profile, ((first <= slot) & (slot < first + size)) / size)
+
+
+def drawn(context: np.ndarray, weight: np.ndarray, slots: int) -> Propensities:
+    """Draws by weight without replacement. Entries of weight 0 come last, in random order."""
+    if slots > MAX_SLATE:
+        raise InputError(f"pages of {slots} positions are too long for probabilities; give scores instead")
+    total = np.bincount(context, weight)[context]
+    live = weight > 1e-200 * total
+    last = ranked(context, live * 1.0, slots)
+    starts = np.searchsorted(context[live], np.arange(context.max() + 2))
+    profile = np.where(live, len(last.table) + np.cumsum(live) - 1, last.profile)
+    return Propensities(
+        profile, np.vstack([last.table, position_propensities(starts, weight[live] / total[live], slots)])
+    )
+
+
+@dataclass(frozen=True)
+class Target:
+    """A policy laid over the pages of a log."""
+
+    log: Log
+    pairs: Pairs  # the candidates that a reward model can tell apart
+    menu: Menu
+    propensities: Propensities
+    blind: bool = False  # the menu stands in for choices that the log does not list
+
+    @cached_property
+    def chance(self) -> np.ndarray:
+        """By row: the target's chance of showing this item at this position."""
+        return self._of_shown(self.propensities.table, self.log.position)
+
+    def exposure(self, attention: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        """By row: the attention that the target gives this item, over the first `slots` positions."""
+        return self._of_shown(np.cumsum(self.propensities.table * attention, axis=1), slots - 1)
+
+    def expect(self, values: np.ndarray) -> np.ndarray:
+        """By row: the mean value of what the target puts here. `values` is by pair, then any other."""
+        return self._sum(values[self._pair]) / self._mass
+
+    def demand(self, attention: np.ndarray) -> np.ndarray:
+        """By pair, then for all others: the attention that the target gives it over the whole log."""
+        asked = np.bincount(
+            self._cell, attention[self.log.position] / self._mass, self.menu.contexts * len(attention)
+        )
+        by_entry = np.zeros(len(self._pair))
+        for slot, of_context in enumerate(asked.reshape(-1, len(attention)).T):
+            by_entry += (
+                of_context[self.menu.context] * self.propensities.table[self.propensities.profile, slot]
+            )
+        return np.bincount(self._pair, by_entry, len(self.pairs.item) + 1)
+
+    def _sum(self, by_entry: np.ndarray) -> np.ndarray:
+        starts = np.concatenate([[0], np.cumsum(self.menu.sizes())])
+        spread = csr_array(
+            (by_entry, self.propensities.profile, starts), (len(starts) - 1, len(self.propensities.table))
+        )
+        return (spread @ self.propensities.table).ravel()[self._cell]
+
+    def _of_shown(self, table: np.ndarray, column: np.ndarray) -> np.ndarray:
+        return np.where(self._profile_of_row >= 0, table[self._profile_of_row, column], 0.0)
+
+    @cached_property
+    def _context_of_row(self) -> np.ndarray:
+        return self.menu.of_page[self.log.page_of_row].astype(np.int64)
+
+    @cached_property
+    def _cell(self) -> np.ndarray:
+        return self._context_of_row * self.propensities.table.shape[1] + self.log.position
+
+    @cached_property
+    def _mass(self) -> np.ndarray:
+        return np.maximum(self._sum(np.ones(len(self._pair))), 1e-300)
+
+    @cached_property
+    def _profile_of_row(self) -> np.ndarray:
+        entry = find((self.menu.context, self.menu.item), (self._context_of_row, self.log.item))
+        return np.append(self.propensities.profile, -1)[entry]
+
+    @cached_property
+    def _pair(self) -> np.ndarray:
+        query = np.zeros(self.menu.contexts, np.int32)
+        query[self.menu.of_page] = self.log.query
+        pair = find((self.pairs.query, self.pairs.item), (query[self.menu.context], self.menu.item))
+        return np.where(pair >= 0, pair, len(self.pairs.item))
+
+
+def find(known: tuple[np.ndarray, np.ndarray], sought: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    """The place of each sought pair of codes among the known ones, or -1."""
+    width = np.int64(max(known[1].max(initial=0), sought[1].max(initial=0))) + 1
+    keys = np.concatenate([(group + np.int64(1)) * width + member for group, member in (known, sought)])
+    distinct, number = number_keys(keys, int(keys.max(initial=0)) + 1)
+    place = np.full(len(distinct), -1, np.int64)
+    place[number[: len(known[0])]] = np.arange(len(known[0]))
+    return place[number[len(known[0]) :]]

@@ -1,0 +1,1 @@
+"""Position bias: examination by position, and attraction without it."""

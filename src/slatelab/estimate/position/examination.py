@@ -1,0 +1,162 @@
+"""Examination curves from rows that are alike in all but position.
+
+Within a stratum of like rows, the click rate at position k is the stratum's own level times e[k].
+The levels drop out of the likelihood of where a stratum's clicks fell, so strata may be tiny.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+from scipy.special import fdtrc, stdtrit
+
+from slatelab.errors import InputError
+from slatelab.logs.log import MAX_POSITIONS, Log, number_keys
+from slatelab.stats.statistic import Interval, Units
+
+ENTANGLED = (
+    "position and item cannot be told apart: {}. Randomise some traffic: shuffle the top results, "
+    "or swap the first with a random other, on a few percent of pages"
+)
+
+
+class Unidentified(InputError):
+    """This log cannot give this estimate. The message says why."""
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Examination by position, over that of the log's top position. NaN where the log cannot tell."""
+
+    examination: np.ndarray
+    covariance: np.ndarray  # of its logarithm
+    units: int  # the independent units behind the covariance
+
+    def intervals(self) -> list[Interval]:
+        with np.errstate(over="ignore"):
+            margin = np.exp(stdtrit(self.units - 1, 0.975) * np.sqrt(np.diag(self.covariance).clip(0)))
+        return [Interval.of(e, e / m, e * m) for e, m in zip(self.examination, margin, strict=True)]
+
+
+class Cells(NamedTuple):
+    """A log's impressions and clicks by stratum and position."""
+
+    stratum: np.ndarray
+    position: np.ndarray
+    shown: np.ndarray
+    clicks: np.ndarray
+    of_row: np.ndarray
+
+    @staticmethod
+    def of(log: Log, stratum: np.ndarray) -> "Cells":
+        slots = int(log.position.max()) + 1
+        if slots > MAX_POSITIONS:
+            raise Unidentified(f"the log has {slots} positions; keep the first {MAX_POSITIONS} at most")
+        keys, cell = number_keys(stratum * np.int64(slots) + log.position, (int(stratum.max()) + 1) * slots)
+        shown = np.bincount(cell, log.impressions).astype(float)
+        return Cells(keys // slots, keys % slots, shown, np.bincount(cell, log.click), cell)
+
+    def matrix(self, values: np.ndarray) -> csr_array:
+        """(strata, positions)."""
+        return csr_array((values, (self.stratum, self.position)))
+
+    def scatter(
+        self, log: Log, rate: np.ndarray, loadings: csr_array, scale: np.ndarray
+    ) -> tuple[np.ndarray, int]:
+        """The covariance of the sum over impressions of (click - rate) x scale x loadings, all by cell.
+
+        Also returns the number of independent units: users, pages or, in a log of counts, impressions.
+        """
+        if log.impressions is not None:
+            squares = (self.clicks * (1 - rate) ** 2 + (self.shown - self.clicks) * rate**2) * scale**2
+            return (loadings.T @ (loadings * squares[:, None])).toarray(), int(self.shown.sum())
+        units = Units.of(np.diff(log.starts), log.user)
+        errors = (log.click - rate[self.of_row]) * scale[self.of_row]
+        scores = csr_array((errors, (units.codes(), self.of_row)), (len(units), len(rate))) @ loadings
+        return (scores.T @ scores).toarray() * len(units) / max(len(units) - 1, 1), len(units)
+
+
+def by_click_rate(log: Log) -> Curve:
+    """Click rate by position, among pages of one query and length. Right only if the order was random."""
+    return _fit(log, _kind_of_page(log), "no query has clicks at two positions")
+
+
+def randomised(log: Log) -> Curve:
+    """The same, for a log that passes a test of random order."""
+    _require_random_order(log, _kind_of_page(log))
+    return by_click_rate(log)
+
+
+def harvested(log: Log) -> Curve:
+    """Compares each query's item with itself, wherever the rankers happened to move it."""
+    return _fit(log, log.pairs().of_row, "no clicked item was shown both at the top position and at another")
+
+
+def _kind_of_page(log: Log) -> np.ndarray:
+    """By row: a number for its page's query and length."""
+    lengths = np.diff(log.starts)
+    bound = lengths.max() + 1
+    return number_keys(log.query * bound + lengths, len(log.query_ids) * int(bound))[1][log.page_of_row]
+
+
+def _fit(log: Log, stratum: np.ndarray, lack: str) -> Curve:
+    cells = Cells.of(log, stratum)
+    links = cells.matrix(cells.clicks).T @ cells.matrix(cells.shown)
+    links.eliminate_zeros()
+    component, top = connected_components(links, connection="strong")[1], int(log.position.min())
+    known = component == component[top]
+    free = known & (np.arange(len(known)) != top)
+    if not free.any():
+        raise Unidentified(ENTANGLED.format(lack))
+    shown, clicks = (counts * known[cells.position] for counts in (cells.shown, cells.clicks))
+    total, observed = np.bincount(cells.stratum, clicks), np.bincount(cells.position, clicks)
+
+    logarithm = np.zeros(len(known))
+    for _ in range(100):  # Newton's method
+        attention = np.exp(logarithm)[cells.position]
+        one = attention / np.maximum(np.bincount(cells.stratum, shown * attention), 1e-300)[cells.stratum]
+        share = cells.matrix(shown * one)  # of a stratum's clicks, expected at each position
+        expected = share.T @ total
+        information = (np.diag(expected) - (share.T @ (share * total[:, None])).toarray())[np.ix_(free, free)]
+        step = np.linalg.solve(information, (observed - expected)[free])
+        logarithm[free] += step / max(1, np.abs(step).max())
+        if np.abs(step).max() < 1e-8:
+            break
+
+    one = np.where(shown > 0, one, 0.0)
+    useful = (total[cells.stratum] > 0) & (shown > 0) & (shown * one < 1 - 1e-12)
+    here = csr_array((useful * 1.0, cells.position, np.arange(len(one) + 1)), (len(one), len(known)))
+    whose = csr_array((useful * 1.0, cells.stratum, np.arange(len(one) + 1)), (len(one), len(total)))
+    here.eliminate_zeros()
+    whose.eliminate_zeros()
+    leverage = 1 / np.sqrt(np.where(useful, 1 - one, 1))  # a fitted level hides part of its own rows' noise
+    scatter, units = cells.scatter(log, total[cells.stratum] * one, here - whose @ share, leverage)
+    inverse, covariance = np.linalg.inv(information), np.zeros((len(known), len(known)))
+    covariance[np.ix_(free, free)] = inverse @ scatter[np.ix_(free, free)] @ inverse
+    return Curve(np.where(known, np.exp(logarithm), np.nan), covariance, units)
+
+
+def _require_random_order(log: Log, stratum: np.ndarray) -> None:
+    """Under a random order, an item says nothing about its position: an analysis of variance."""
+    weight = np.ones(log.rows) if log.impressions is None else log.impressions
+    pair, rows = log.pairs().of_row, weight.sum()
+    centre = np.bincount(stratum, weight * log.position) / np.maximum(np.bincount(stratum, weight), 1)
+    offset, shown = log.position - centre[stratum], np.bincount(pair, weight)
+    total = float((weight * offset**2).sum())
+    between = float((np.bincount(pair, weight * offset) ** 2 / np.maximum(shown, 1)).sum())
+    items, repeats = np.count_nonzero(shown), rows - np.count_nonzero(shown)
+    freedom = items - np.count_nonzero(np.bincount(log.query))
+    if total == 0:
+        return
+    if freedom < 1 or repeats < max(items / 10, 10):
+        raise Unidentified("too few items recur to check that the order was random")
+    ratio = (between / freedom) / max((total - between) / repeats, 1e-300)
+    explained = between / total - freedom / rows
+    if explained > 0.002 and fdtrc(freedom, repeats, ratio) < 1e-4:
+        raise Unidentified(f"the order was not random: the item explains {explained:.1%} of its position")
+    if log.propensity is not None:
+        page = log.starts[log.page_of_row]
+        if np.abs(log.propensity / log.propensity[page] - 1).mean() > 0.2:
+            raise Unidentified("the order was not random: the propensities within a page differ")

@@ -1,0 +1,1 @@
+"""Intervals, ratios, clustering by user and shrinkage."""

@@ -1,0 +1,1 @@
+"""From runs to findings: comparisons, decisions and what surrounds them."""

@@ -1,0 +1,103 @@
+"""A second opinion on a fitted world: its frozen candidates, scored straight from the held-out pages."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from slatelab.engine.loop import play
+from slatelab.errors import InputError
+from slatelab.policies.contract import PolicySettings
+from slatelab.policies.logged import LoggedSettings
+from slatelab.stats.sampling import Interval
+from slatelab.study.analysis.comparison import Comparison
+from slatelab.study.execution.paired import NamedPolicy, start_run
+from slatelab.study.execution.requests import Request, Setup
+from slatelab.study.execution.runner import Runner
+from slatelab.worlds.log.settings import LogSettings
+
+_VISITS = 5000  # in a run of a frozen policy
+
+
+class CrossCheck(NamedTuple):
+    """Lifts in clicks over the logger."""
+
+    policy: str
+    simulated: Interval
+    estimated: Interval | None  # doubly robust; None where the log does not allow it
+    doubts: list[str]  # why the estimate is missing, or not to be relied on
+
+    @property
+    def disagrees(self) -> bool:
+        """The two intervals have nothing in common."""
+        other = self.estimated
+        return other is not None and bool(other.high < self.simulated.low or other.low > self.simulated.high)
+
+
+def objection(checks: list[CrossCheck]) -> str | None:
+    """A reason to name no winner: a sound estimate from the log has the other sign than the simulator's."""
+    for check in checks:
+        if check.estimated and not check.doubts and check.estimated.high < 0 < check.simulated.low:
+            return (
+                f"The fitted world gives frozen {check.policy} a lift of {check.simulated.mean:+.0%}, but "
+                f"the held-out pages give it {check.estimated.mean:+.0%}. Try another click model."
+            )
+    return None
+
+
+def cross_check(comparison: Comparison, runner: Runner) -> list[CrossCheck]:
+    study = comparison.study
+    world: Any = comparison.world
+    frozen = {name: _frozen(policy) for name, policy in study.policies.items() if _can_freeze(policy)}
+    if not (frozen and isinstance(study.world, LogSettings) and world.held_out.pages):
+        return []
+    days = min(study.days, -(-_VISITS // world.traffic.per_day))
+    policies = [
+        NamedPolicy("logged", LoggedSettings(kind="logged")),
+        *(NamedPolicy(*entry) for entry in frozen.items()),
+    ]
+    requests = [Request(Setup(study.world, study.seed, days), policy, comparison.runs) for policy in policies]
+    logged, *clicks = (samples.overall["clicks"] for samples in runner.samples(requests, "frozen policies"))
+    return [
+        CrossCheck(policy.name, comparison.sampling.lift(ours, logged), *_estimate(world, policy, study.seed))
+        for policy, ours in zip(policies[1:], clicks, strict=True)
+    ]
+
+
+def _can_freeze(policy: PolicySettings) -> bool:
+    """Whether it is the same policy from the end of the training pages on."""
+    knows_log = getattr(policy, "start", None) == "log" and hasattr(policy, "assumed_steepness")
+    return (knows_log or policy.frozen or policy.kind in ("scores", "random")) and not policy.oracle
+
+
+def _frozen(policy: PolicySettings) -> PolicySettings:
+    no_warmup = {"warmup_days": 0} if hasattr(policy, "warmup_days") else {}
+    return policy.model_copy(update={"frozen": True} | no_warmup)
+
+
+def _estimate(world: Any, policy: NamedPolicy, seed: int) -> tuple[Interval | None, list[str]]:
+    from slatelab.estimate.off_policy.frozen import frozen_target
+    from slatelab.estimate.off_policy.logging_policy import LoggingPolicy
+    from slatelab.estimate.off_policy.options import EvaluateOptions
+    from slatelab.estimate.off_policy.scoring import score_target
+    from slatelab.logs.log import Pairs
+
+    split, stage = world.fitted.split, world.stage(seed, 0, 0, 1)
+    pairs = Pairs(split.query, split.item, split.held_out.pair, world.fitted.starts)
+    try:
+        serving = LoggingPolicy.of(
+            world.held_out, "page" if world.settings.reorder_only else "query", pairs=pairs
+        )
+        if serving.slots != stage.briefing.slots or not world.fitted.on_offer.all():
+            return None, ["The study's slate or candidates are not the log's."]
+        run = start_run(stage, policy, seed, 0)
+        play(run, 0)  # wakes the policy, and serves no visit
+        found = score_target(
+            serving, frozen_target(run.policy, serving, 0), EvaluateOptions(reward="click"), ["dr"]
+        )
+    except InputError as error:
+        return None, [str(error)]
+    lift = Interval(*np.array(found.lifts["dr"], float)) if found.supported else None
+    guessed = ["The log has no propensities, so they are its own frequencies."] * (
+        serving.source == "estimated"
+    )
+    return lift, [*found.doubts[:1], *guessed]

@@ -1,0 +1,93 @@
+"""Finished runs on disk, so that a study resumes where it stopped."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from slatelab.engine.sources import digest
+from slatelab.errors import InputError
+from slatelab.settings import Settings
+
+FORMAT = 1
+
+
+class Store:
+    """An SQLite file. Each write is a transaction, so neither a crash nor a second study can corrupt it."""
+
+    def __init__(self, folder: Path) -> None:
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"{folder} is a file; give a folder for the results")
+        self.path = folder / "runs.sqlite"
+
+    def load(self, key: str) -> Iterator[np.ndarray]:
+        with self.locked() as database:
+            for layout, records in database.execute("select layout, records from runs where key = ?", [key]):
+                yield np.frombuffer(
+                    records, [(name, "<f8", tuple(shape)) for name, shape in json.loads(layout)]
+                )
+
+    def save(self, batches: list[tuple[str, np.ndarray]]) -> None:
+        with self.locked() as database:
+            for key, records in batches:
+                layout = [(name, records.dtype[name].shape) for name in records.dtype.names or ()]
+                database.execute(
+                    "insert into runs values (?, ?, ?)", [key, json.dumps(layout), records.tobytes()]
+                )
+
+    @contextmanager
+    def locked(self) -> Iterator[sqlite3.Connection]:
+        """A transaction that every other study in this folder waits for."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            database = sqlite3.connect(self.path, timeout=600)
+            try:
+                with database:
+                    database.execute("begin immediate")
+                    self._prepare(database)
+                    yield database
+            finally:
+                database.close()
+        except sqlite3.Error as error:
+            raise OSError(f"{self.path}: {error}; the runs stored so far are kept") from error
+
+    def _prepare(self, database: sqlite3.Connection) -> None:
+        version = database.execute("pragma user_version").fetchone()[0]
+        if version > FORMAT:
+            raise InputError(f"{self.path} was written by a newer slatelab; upgrade, or use another folder")
+        if version == 0:
+            database.execute("create table runs (key text, layout text, records blob)")
+            database.execute("create index by_key on runs (key)")
+            database.execute(f"pragma user_version = {FORMAT}")
+
+
+def key_of(*parts: object) -> str:
+    """A hash of these settings, the content of the files that they name, and slatelab's own code."""
+    return digest(_code(), _plain(parts))
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Settings):
+        return _plain(value.identity())
+    if isinstance(value, dict):
+        return [(key, _plain(entry)) for key, entry in value.items()]
+    if isinstance(value, list | tuple):
+        return [_plain(entry) for entry in value]
+    if isinstance(value, Path):
+        status = value.stat()
+        return _content(value, status.st_ino, status.st_size, status.st_ctime_ns)
+    return value
+
+
+@cache
+def _content(path: Path, *version: int) -> str:
+    return digest(path)
+
+
+@cache
+def _code() -> str:
+    return digest(np.__version__, *sorted(Path(__file__).parents[2].rglob("*.py")))

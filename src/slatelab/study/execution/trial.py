@@ -1,0 +1,141 @@
+"""One run of a study about estimators: each logger writes a log, and each estimator reads it."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+from slatelab.engine.random import generator, root_key
+from slatelab.errors import InputError
+from slatelab.estimate.bias import fit_curves
+from slatelab.estimate.off_policy import frozen
+from slatelab.estimate.off_policy.logging_policy import LoggingPolicy
+from slatelab.estimate.off_policy.options import EvaluateOptions
+from slatelab.estimate.off_policy.scoring import score_target
+from slatelab.estimate.off_policy.target import find
+from slatelab.estimate.position.attraction import attraction
+from slatelab.estimate.position.examination import Unidentified, by_click_rate, harvested
+from slatelab.logs.log import Pairs
+from slatelab.stats.statistic import Interval
+from slatelab.study.execution.paired import NamedPolicy, draw_of
+from slatelab.study.execution.truth import RESTOCKED, true_attraction, true_value
+from slatelab.study.export import DRAWS, SimulatedLog, Simulation
+from slatelab.study.file.estimators import OF_ATTRACTION, OF_EXAMINATION, OF_VALUE, EstimatorStudy
+from slatelab.worlds.contract import Stage, World
+
+Row = dict[str, Any]
+
+
+def trial(world: World, study: EstimatorStudy, run: int) -> dict[str, list[Row]]:
+    """This run's rows of each tidy table."""
+    stage = world.stage(study.seed, run, draw_of(world, run), study.days)
+    draws = DRAWS if study.targets and "logged" in study.propensities else 0
+    tables: dict[str, list[Row]] = {"value": [], "examination": [], "attraction": []}
+    for name, logger in study.loggers.items():
+        log = Simulation(world, stage, NamedPolicy(name, logger), study.seed, run, draws).log()
+        starts, names = stage.briefing.starts, stage.briefing.names
+        offered = np.repeat(np.arange(len(starts) - 1), np.diff(starts)), names.item
+        if len(log.item_ids) > len(names.item_ids):
+            raise InputError(RESTOCKED)
+        pairs = log.pairs()
+        candidate = find(offered, (pairs.query, pairs.item))
+        found = {
+            "value": _values(
+                stage, study, run, log, Pairs(*offered, candidate[pairs.of_row].astype(np.int32), starts)
+            )
+        }
+        if study.asked(OF_EXAMINATION + OF_ATTRACTION):
+            appeal = true_attraction(stage, root_key(study.seed, run))[candidate]
+            attention = np.bincount(log.position, log.truth["true_examination"]) / np.bincount(log.position)
+            noise = generator(study.seed, run, "features").normal(0, study.feature_noise, starts[-1])[
+                candidate
+            ]
+            found["examination"] = _curves(study, log, attention, logit(appeal.clip(1e-6, 1 - 1e-6)) + noise)
+            found["attraction"] = _attractions(study, log, attention, appeal)
+        for table, rows in found.items():
+            tables[table] += [{"run": run + 1, "logger": name} | row for row in rows]
+    return tables
+
+
+def _values(stage: Stage, study: EstimatorStudy, run: int, log: SimulatedLog, pairs: Pairs) -> Iterator[Row]:
+    if not study.targets:
+        return
+    options, wanted = EvaluateOptions(reward="click", clip=study.clip), study.asked(OF_VALUE)
+    wholes = [LoggingPolicy.of(log, "auto", source, pairs) for source in dict.fromkeys(study.propensities)]
+    parts = [whole.split(1 - study.train) for whole in wholes]
+    earlier, later = parts[0]
+    curve = cache(lambda: harvested(later.log))
+    for name, settings in study.targets.items():
+        try:
+            policy = frozen.build(settings, wholes[0], wholes[0].slots)
+        except InputError as error:
+            raise InputError(f"targets.{name}: {error}") from error
+        day = frozen.train(policy, earlier, options.rewards(earlier.log))
+        target = frozen.frozen_target(policy, later, day, root_key(study.seed, run, "target"))
+        truth = true_value(stage, policy, day, root_key(study.seed, run, "truth"), earlier.log.pages)
+        for _, serving in parts:
+            result = score_target(serving, target, options, wanted, curve)
+            facts = {
+                "truth": truth,
+                "reliable": result.reliable,
+                "effective_share": result.effective_sample_size / result.rows,
+            }
+            for estimator in wanted:
+                estimate = result.estimates.get(estimator, Interval())
+                lack = "it needs pages of several items" if result.supported else "the target is unsupported"
+                refusal = result.skipped.get(estimator, lack) if estimate.mean is None else ""
+                names = {"propensities": serving.source, "target": name, "estimator": estimator}
+                yield names | _parts(estimate) | facts | {"refusal": refusal}
+
+
+def _curves(
+    study: EstimatorStudy, log: SimulatedLog, attention: np.ndarray, feature: np.ndarray
+) -> Iterator[Row]:
+    wanted = study.asked(OF_EXAMINATION)
+    curves = fit_curves(log, {"feature": feature}, tuple(name for name in wanted if name != "click_rate"))[0]
+    if "click_rate" in wanted:
+        with suppress(Unidentified):
+            curves["click_rate"] = by_click_rate(log)
+    for estimator in wanted:
+        estimates = curves[estimator].intervals() if estimator in curves else [Interval()] * len(attention)
+        for position in range(1, len(attention)):
+            truth = attention[position] / attention[0]
+            yield (
+                {"estimator": estimator, "position": position + 1}
+                | _parts(estimates[position])
+                | {"truth": truth}
+            )
+
+
+def _attractions(
+    study: EstimatorStudy, log: SimulatedLog, attention: np.ndarray, truth: np.ndarray
+) -> Iterator[Row]:
+    """`truth` is by pair, over all users. The few who saw an item may have liked it more, or less."""
+    found = attraction(log, attention, study.clip or np.sqrt(log.rows))
+    viewers = np.bincount(log.pairs().of_row, log.truth["true_attraction"]) / found.impressions
+    for estimator in study.asked(OF_ATTRACTION):
+        estimate = getattr(found, estimator.removeprefix("attraction_"))
+        known = np.isfinite(estimate + truth)
+        error = (estimate - truth)[known] if known.any() else np.array([np.nan])
+        yield {
+            "estimator": estimator,
+            "items": int(known.sum()),
+            "correlation": _correlation(estimate[known], truth[known]),
+            "correlation_among_viewers": _correlation(estimate[known], viewers[known]),
+            "mean_error": error.mean(),
+            "rms_error": np.sqrt((error**2).mean()),
+        }
+
+
+def _correlation(x: np.ndarray, y: np.ndarray) -> float:
+    return np.corrcoef(x, y)[0, 1] if len(x) > 1 and x.std() * y.std() > 0 else np.nan
+
+
+def _parts(estimate: Interval) -> Row:
+    return {
+        name: np.nan if part is None else part
+        for name, part in zip(("estimate", "low", "high"), estimate, strict=True)
+    }

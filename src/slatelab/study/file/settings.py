@@ -1,0 +1,162 @@
+"""The study file's keys."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from slatelab.errors import unknown
+from slatelab.policies.contract import AnyPolicySettings
+from slatelab.settings import Settings
+from slatelab.study.file.ranges import Range
+from slatelab.worlds.contract import AnyWorldSettings
+
+MAX_RUNS = 1_000_000
+MAX_DAYS = 100_000
+MAX_POLICIES = 200
+
+Runs = Annotated[int, Field(ge=1, le=MAX_RUNS)]
+_RANGE_KEYS = {"low", "high", "choices"}
+
+
+def dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """`{a = {b = 1}}` as `{"a.b" = 1}`, since a dotted key may come with or without its quotes."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        if isinstance(value, Mapping) and not _RANGE_KEYS & set(value):
+            flat |= dotted(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+class Guardrail(Settings):
+    """Bounds on a metric. A policy that is outside one beyond its interval is not recommended."""
+
+    min: float | None = None
+    """The lowest allowed level."""
+    max: float | None = None
+    """The highest allowed level."""
+    min_lift: float | None = None
+    """The lowest allowed lift over the baseline; -0.02 allows a loss of 2%."""
+    max_lift: float | None = None
+    """The highest allowed lift over the baseline."""
+
+
+class _WithRanges(Settings):
+    """What `[stress]` and `[tune]` both take."""
+
+    ranges: dict[str, Range] = Field({})
+    """Dotted keys, written straight in the table, each with `[low, high]` or a list of choices."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, table: Any) -> Any:
+        if not isinstance(table, Mapping):
+            return table
+        ranges = dotted({key: value for key, value in table.items() if key not in cls.model_fields})
+        for key in ranges:
+            if not key.startswith(("world.", "policies.")):
+                raise ValueError(unknown("key", key, [*cls.model_fields, "world.KEY", "policies.NAME.KEY"]))
+        return {"ranges": ranges} | {key: table[key] for key in cls.model_fields if key in table}
+
+
+class Stress(_WithRanges):
+    """Assumptions to doubt. With no ranges, the world's usual doubts are tried."""
+
+    scenarios: int = Field(16, ge=2, le=4096)
+    """Points at which all of the ranges vary together."""
+    steps: int = Field(5, ge=2, le=100)
+    """Points along each range alone, for flip points."""
+    runs: Runs = 16
+    """Runs at each step. A scenario has a quarter as many."""
+
+
+class Tune(_WithRanges):
+    """Policy settings to tune first, on other runs than those reported."""
+
+    trials: int = Field(16, ge=2, le=4096)
+    """Settings tried for each tuned policy, the written ones among them."""
+    runs: Runs = 16
+    """Runs for each trial."""
+
+
+class AbTest(Settings):
+    """The A/B test to plan for the recommended policy."""
+
+    shares: list[Annotated[float, Field(gt=0, le=0.5)]] = Field([0.1, 0.25, 0.5], max_length=20)
+    """Shares of traffic for each arm. An empty list plans no test."""
+    power: float = Field(0.8, ge=0.5, lt=1)
+    """The chance that a two-sided test at 5% finds the smallest useful lift."""
+    runs: int = Field(64, ge=32, le=MAX_RUNS)
+    """Simulated tests for each share."""
+
+
+class Common(Settings):
+    """What every study has."""
+
+    format: Literal[1] = 1
+    """The version of this file's format."""
+    title: str | None = None
+    """Heads the report. Left out, it is the file's name."""
+    question: str = ""
+    """What the study asks."""
+    seed: int = Field(1, ge=0)
+    """Decides every random draw."""
+    runs: Runs = 200
+    """Paired runs of each policy."""
+    days: int = Field(60, ge=1, le=MAX_DAYS)
+    """The length of a run."""
+    world: AnyWorldSettings
+    """The world."""
+
+
+class Study(Common):
+    """A comparison of policies."""
+
+    policies: dict[str, AnyPolicySettings] = Field(min_length=1, max_length=MAX_POLICIES)
+    """The policies, by name."""
+    baseline: str | None = None
+    """The incumbent, over which lifts are counted. Left out, it is the first policy."""
+    metric: str | None = None
+    """What decides the verdict. Left out, it is the world's first metric."""
+    useful_lift: float = Field(0.01, gt=0)
+    """The smallest lift worth an A/B test."""
+    max_runs: Runs | None = None
+    """Double the runs, up to this many, until the verdict is clear. The intervals allow for each look."""
+    guardrails: dict[str, Guardrail] = Field({})
+    """Bounds on other metrics, by metric."""
+    stress: Stress | None = None
+    """Ranges for assumptions."""
+    tune: Tune | None = None
+    """Ranges for policy settings."""
+    ab_test: AbTest | None = None
+    """Plan the A/B test. A log world does so unasked."""
+    off_policy: bool = True
+    """In a log world, also estimate each candidate, frozen, straight from the held-out pages."""
+    make_log: dict[str, Any] | None = None
+    """A study of one policy, whose first run is logged and becomes `world.path`."""
+
+    @property
+    def incumbent(self) -> str:
+        return next(iter(self.policies)) if self.baseline is None else self.baseline
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if self.incumbent not in self.policies:
+            raise ValueError("baseline: " + unknown("policy", self.baseline, self.policies))
+        for name, policy in self.policies.items():
+            if policy.actions not in ("any", self.world.actions):
+                raise ValueError(
+                    f"policies.{name}: {policy.kind} chooses {policy.actions}, "
+                    f"but a {self.world.kind} world needs a policy that chooses {self.world.actions}"
+                )
+        if self.max_runs is not None and self.max_runs < self.runs:
+            raise ValueError(f"max_runs is {self.max_runs}, which is below runs, {self.runs}")
+        if self.tune and not (
+            self.tune.ranges and all(key.startswith("policies.") for key in self.tune.ranges)
+        ):
+            raise ValueError(
+                'tune: give ranges for policies only, such as "policies.NAME.epsilon" = [0, 0.2]'
+            )
+        return self

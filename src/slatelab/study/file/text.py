@@ -1,0 +1,153 @@
+"""Reads a study file, applies `--set`, and expands `[vary]` into validated cells."""
+
+import json
+import math
+import shlex
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from slatelab.engine.sources import digest
+from slatelab.errors import InputError, unknown
+from slatelab.settings import OF_FORMER_KIND, Settings
+from slatelab.study.file.bundled import bundled_files
+from slatelab.study.file.settings import dotted
+
+S = TypeVar("S", bound=Settings)
+StudySource = str | Path | Mapping[str, Any]
+Overrides = Mapping[str, Any] | Iterable[str]
+
+MAX_CELLS = 2_000
+_ERRORS_SHOWN = 6
+
+
+@dataclass(frozen=True)
+class StudyText:
+    """A study as it was written, before it is validated."""
+
+    name: str
+    origin: str  # as messages name it
+    folder: Path  # that its paths are relative to
+    table: dict[str, Any]
+    command: str | None  # that runs it again
+    written: dict[str, Any] | None = None  # the table before slatelab filled anything in
+
+    @staticmethod
+    def read(source: StudySource, overrides: Overrides = ()) -> "StudyText":
+        """From a file, a bundled study's name or a dict. Overrides are a dict, or strings `KEY=VALUE`."""
+        changes = dict(overrides if isinstance(overrides, Mapping) else map(_parse_override, overrides))
+        if isinstance(source, Mapping):
+            return StudyText("study", "the study", Path.cwd(), dict(source), None).changed(changes)
+        path = Path(source) if Path(source).is_file() else bundled_files().get(str(source))
+        if path is None:
+            raise InputError(
+                f"there is no file {source}, and {unknown('bundled study', source, bundled_files())}"
+            )
+        try:
+            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError, OSError) as error:
+            raise InputError(f"{source} cannot be read as TOML in UTF-8: {error}") from error
+        sets = [word for key, value in changes.items() for word in ("--set", f"{key}={_as_toml(value)}")]
+        command = shlex.join(["slatelab", "run", str(source), *sets])
+        return StudyText(path.stem, str(source), path.resolve().parent, table, command).changed(changes)
+
+    @property
+    def hash(self) -> str:
+        return digest(json.dumps(self.written or self.table, default=str))[:16]
+
+    def changed(self, changes: Mapping[str, Any]) -> "StudyText":
+        """With these dotted keys set. A key that is set is no longer varied."""
+        table = _copy(self.table)
+        if isinstance(table.get("vary"), Mapping):
+            table["vary"] = {
+                key: values for key, values in dotted(table["vary"]).items() if key not in changes
+            }
+        for key, value in changes.items():
+            try:
+                _assign(table, key, _copy(value))
+            except ValueError as error:
+                raise InputError(f"{self.origin}: {key}: {error}") from error
+        return replace(self, table=table)
+
+    def grid(self) -> list[dict[str, Any]]:
+        """Each cell's `[vary]` values."""
+        vary = self.table.get("vary", {})
+        if not isinstance(vary, Mapping) or not all(isinstance(v, list) and v for v in dotted(vary).values()):
+            raise InputError(f'{self.origin}: vary: give each key a list, such as "world.slate" = [5, 10]')
+        vary = dotted(vary)
+        if (cells := math.prod(map(len, vary.values()))) > MAX_CELLS:
+            raise InputError(f"{self.origin}: vary makes {cells:,} cells; the limit is {MAX_CELLS:,}")
+        return [dict(zip(vary, values, strict=True)) for values in product(*vary.values())]
+
+    def validate(self, model: type[S]) -> S:
+        table = {key: value for key, value in self.table.items() if key != "vary"}
+        try:
+            return model.model_validate(table, context={"folder": self.folder})
+        except ValidationError as error:
+            problems = [_explain(problem) for problem in error.errors()]
+            if len(problems) > _ERRORS_SHOWN:
+                problems[_ERRORS_SHOWN:] = [f"and {len(problems) - _ERRORS_SHOWN} more"]
+            separator = "\n  " if len(problems) > 1 else " "
+            raise InputError(separator.join([f"{self.origin}:", *problems])) from None
+
+
+def _copy(value: Any) -> Any:
+    """Unlike `deepcopy`, it parts two policies that were given one dict, and leaves a data frame alone."""
+    if isinstance(value, Mapping):
+        return {key: _copy(entry) for key, entry in value.items()}
+    return [_copy(entry) for entry in value] if isinstance(value, list | tuple) else value
+
+
+def _parse_override(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"--set {text}: write KEY=VALUE, such as --set runs=20")
+    try:
+        return key.strip(), tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key.strip(), value.strip()  # text needs no quotes
+
+
+def _as_toml(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_as_toml(key)} = {_as_toml(entry)}" for key, entry in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_as_toml, value)) + "]"
+    return json.dumps(value, default=str, ensure_ascii=False)
+
+
+def _assign(table: dict[str, Any], key: str, value: Any) -> None:
+    *parents, last = key.replace('"', "").split(".")
+    if parents and parents[0] in ("vary", "stress", "tune"):  # their own keys are dotted
+        parents, last = parents[:1], ".".join([*parents[1:], last])
+    policies = table.get("policies")
+    if parents[:1] == ["policies"] and len(parents) > 1 and isinstance(policies, dict):
+        name = max((name for name in policies if key.startswith(f"policies.{name}.")), key=len, default=None)
+        if name is not None:  # a name may hold dots
+            parents[1 : 2 + name.count(".")] = [name]
+        elif last != "kind" and parents[1] not in policies:
+            raise ValueError(unknown("policy", parents[1], policies))
+    for parent in parents:
+        table = table.setdefault(parent, {})
+        if not isinstance(table, dict):
+            raise ValueError(f"{parent} is not a table")
+    if last in ("kind", "model") and table.get(last, "pbm") != value:
+        table[OF_FORMER_KIND] = list(table)
+    table[last] = value
+
+
+def _explain(problem: Any) -> str:
+    place = ".".join(str(part) for part in problem["loc"] if part != "ranges")
+    message = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
+    if problem["type"] == "missing":
+        message = "this key is required"
+    elif problem["type"] in ("model_type", "dict_type"):
+        message = "should be a table"
+    elif problem["type"] != "value_error":
+        message += f", not {problem['input']!r:.60}"
+    return f"{place}: {message}" if place else message

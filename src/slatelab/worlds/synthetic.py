@@ -1,0 +1,33 @@
+"""The settings that the feed shares with a user's own user model."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from slatelab.clicks.contract import AnyClickSettings
+from slatelab.worlds.contract import MAX_ITEMS, MAX_SLATE, MAX_USERS, WorldSettings
+
+
+class SyntheticSettings(WorldSettings):
+    """Every user visits once a day, and is shown a slate from one catalogue."""
+
+    users: int = Field(400, ge=1, le=MAX_USERS)
+    """The number of users, and so of visits a day."""
+    items: int = Field(600, ge=1, le=MAX_ITEMS)
+    """The size of the catalogue."""
+    slate: int = Field(10, ge=1, le=MAX_SLATE)
+    """Items shown at a visit."""
+    seed: int | None = Field(None, ge=0)
+    """Fixes the users and items. Left out, each run draws its own."""
+    clicks: AnyClickSettings = Field({})  # type: ignore[assignment]
+    """The click model."""
+
+    @model_validator(mode="after")
+    def _slate_fits(self) -> Self:
+        if self.slate > self.items:
+            raise ValueError(f"a slate of {self.slate} is larger than the catalogue of {self.items} items")
+        return self
+
+    @property
+    def holds_gil(self) -> bool:
+        return self.clicks.holds_gil
