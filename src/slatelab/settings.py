@@ -1,15 +1,27 @@
 """Validated settings: the base of every table in a study file."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, TypeVar, overload
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
-from slatelab.errors import unknown
+from slatelab.errors import InputError, unknown
 
+T = TypeVar("T")
+
+_ERRORS_SHOWN = 6
 OF_FORMER_KIND = "\0former"
 """In a table whose kind was overridden: the keys written for the former kind. The new one may lack them."""
 
@@ -45,6 +57,40 @@ class Assumption(NamedTuple):
 
     text: str
     fitted: bool = False
+
+
+@overload
+def validated(kind: type[T], table: object, origin: str = "", folder: Path | None = None) -> T: ...
+@overload
+def validated(kind: object, table: object, origin: str = "", folder: Path | None = None) -> Any: ...
+def validated(kind: Any, table: object, origin: str = "", folder: Path | None = None) -> object:
+    """The table as a value of this model or annotated type, or an InputError that names each wrong key.
+
+    Args:
+        origin: Where the table came from. It opens the message.
+        folder: What the table's paths are relative to. Left out, the working folder.
+    """
+    try:
+        return TypeAdapter(kind).validate_python(table, context={"folder": folder or Path.cwd()})
+    except ValidationError as error:
+        problems = list(_problems(error))
+    if len(problems) > _ERRORS_SHOWN:
+        problems[_ERRORS_SHOWN:] = [f"and {len(problems) - _ERRORS_SHOWN} more"]
+    separator = "\n  " if len(problems) > 1 else " "
+    raise InputError(separator.join([f"{origin}:", *problems] if origin else problems))
+
+
+def _problems(error: ValidationError) -> Iterator[str]:
+    for problem in error.errors():
+        place = ".".join(str(part) for part in problem["loc"] if part != "ranges")  # a key that no file shows
+        message = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
+        if problem["type"] == "missing":
+            message = "this key is required"
+        elif problem["type"] in ("model_type", "dict_type"):
+            message = "should be a table"
+        elif problem["type"] != "value_error":
+            message += f", not {problem['input']!r:.60}"
+        yield f"{place}: {message}" if place else message
 
 
 def _existing_file(path: Any, info: ValidationInfo) -> Path:

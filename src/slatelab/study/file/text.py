@@ -10,11 +10,9 @@ from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import ValidationError
-
 from slatelab.engine.sources import digest
 from slatelab.errors import InputError, unknown
-from slatelab.settings import OF_FORMER_KIND, Settings
+from slatelab.settings import OF_FORMER_KIND, Settings, validated
 from slatelab.study.file.bundled import bundled_files
 from slatelab.study.file.settings import dotted
 
@@ -23,7 +21,6 @@ StudySource = str | Path | Mapping[str, Any]
 Overrides = Mapping[str, Any] | Iterable[str]
 
 MAX_CELLS = 2_000
-_ERRORS_SHOWN = 6
 
 
 @dataclass(frozen=True)
@@ -86,14 +83,7 @@ class StudyText:
 
     def validate(self, model: type[S]) -> S:
         table = {key: value for key, value in self.table.items() if key != "vary"}
-        try:
-            return model.model_validate(table, context={"folder": self.folder})
-        except ValidationError as error:
-            problems = [_explain(problem) for problem in error.errors()]
-            if len(problems) > _ERRORS_SHOWN:
-                problems[_ERRORS_SHOWN:] = [f"and {len(problems) - _ERRORS_SHOWN} more"]
-            separator = "\n  " if len(problems) > 1 else " "
-            raise InputError(separator.join([f"{self.origin}:", *problems])) from None
+        return validated(model, table, self.origin, self.folder)
 
 
 def _copy(value: Any) -> Any:
@@ -139,15 +129,3 @@ def _assign(table: dict[str, Any], key: str, value: Any) -> None:
     if last in ("kind", "model") and table.get(last, "pbm") != value:
         table[OF_FORMER_KIND] = list(table)
     table[last] = value
-
-
-def _explain(problem: Any) -> str:
-    place = ".".join(str(part) for part in problem["loc"] if part != "ranges")
-    message = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
-    if problem["type"] == "missing":
-        message = "this key is required"
-    elif problem["type"] in ("model_type", "dict_type"):
-        message = "should be a table"
-    elif problem["type"] != "value_error":
-        message += f", not {problem['input']!r:.60}"
-    return f"{place}: {message}" if place else message
