@@ -3,7 +3,7 @@ import math
 import pytest
 
 from slatelab.report.numbers import level
-from slatelab.stats.sampling import Interval
+from slatelab.stats.interval import Interval
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import slatelab
-from slatelab.stats.sampling import Interval
+from slatelab.stats.interval import Interval
 from slatelab.study.analysis import comparison
 from slatelab.study.analysis.stress import _flips_in_range
 

@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.stats import binomtest
 
+from slatelab.stats.interval import Interval
 from slatelab.stats.sampling import Sampling
 from slatelab.study.analysis.comparison import sampling_of
 
@@ -67,3 +69,10 @@ def test_a_fitted_worlds_interval_holds_for_any_number_of_runs(runs):
     rng, sampling = np.random.default_rng(3), sampling_of(SimpleNamespace(uncertain=True), runs)
     values = rng.normal(0, 0.1, (runs, STUDIES))[sampling.draws] + rng.normal(0, 0.1, (runs, STUDIES))
     assert covered(sampling.mean(values), rng.normal(0, 0.1, STUDIES)).mean() > 0.92
+
+
+@pytest.mark.parametrize(("successes", "trials"), [(0, 1), (0, 16), (3, 16), (16, 16), (190, 200)])
+def test_a_share_has_wilsons_interval(successes, trials):
+    share = Interval.of_share(successes, trials)
+    assert share[1:] == pytest.approx(binomtest(successes, trials).proportion_ci(method="wilson"))
+    assert 0 <= share.low <= share.mean <= share.high <= 1

@@ -5,7 +5,7 @@ import pytest
 import slatelab
 from benchmarks.hidden_worlds import Hidden
 from slatelab.logs.write import write_log
-from slatelab.stats.sampling import Interval
+from slatelab.stats.interval import Interval
 from slatelab.study.analysis import findings as running
 from slatelab.study.analysis.cross_check import CrossCheck
 

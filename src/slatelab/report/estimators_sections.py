@@ -10,7 +10,7 @@ import numpy as np
 from slatelab.report.blocks import Facts, Plot, Section, Table
 from slatelab.report.cells import CELLS_DRAWN
 from slatelab.report.numbers import MISSING, level, listing
-from slatelab.stats.sampling import Interval
+from slatelab.stats.interval import Interval
 from slatelab.study.analysis.estimators import Cell
 from slatelab.study.execution.trial import Row
 

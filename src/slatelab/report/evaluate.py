@@ -5,7 +5,7 @@ from rich.text import Text
 
 from slatelab.estimate.off_policy.evaluation import NEEDS, Evaluation
 from slatelab.report.terminal import plain_console, printable
-from slatelab.stats.statistic import Interval
+from slatelab.stats.interval import Interval
 
 _VERDICTS = {
     "target": "The target beats the logger, by {}.",

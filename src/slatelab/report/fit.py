@@ -61,7 +61,7 @@ def examination_plot(fit: Fit) -> Plot:
     from matplotlib.ticker import MaxNLocator
 
     from slatelab.report.style import GREY, PALETTE, band
-    from slatelab.stats.sampling import Interval
+    from slatelab.stats.interval import Interval
 
     def draw(figure: "Figure") -> None:
         axes, pages = figure.subplots(), fit.split.train

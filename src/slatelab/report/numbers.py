@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from slatelab.stats.sampling import Interval
+from slatelab.stats.interval import Interval
 
 MISSING = "n/a"
 

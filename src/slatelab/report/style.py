@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from slatelab.report.blocks import Plot
-from slatelab.stats.sampling import Interval
+from slatelab.stats.interval import Interval
 
 WIDTH = 7.2  # inches
 GREY = "#6b7280"

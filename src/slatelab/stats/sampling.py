@@ -1,26 +1,13 @@
 """Intervals over paired runs."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from slatelab.stats.interval import Interval
+
 _LEAST_FREEDOM = 10  # Satterthwaite's formula goes to 0 where the posterior's variance does
-
-
-class Interval(NamedTuple):
-    """Numbers, or arrays of them. NaN where the runs cannot say."""
-
-    mean: Any
-    low: Any
-    high: Any
-
-    def times(self, factor: float) -> "Interval":
-        ends = (self.low * factor, self.high * factor)
-        return Interval(self.mean * factor, *(ends if factor >= 0 else ends[::-1]))
-
-    def at(self, index: Any) -> "Interval":
-        return Interval(*(part[index] for part in self))
 
 
 @dataclass(frozen=True)

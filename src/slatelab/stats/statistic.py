@@ -2,22 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
-
-class Interval(NamedTuple):
-    """An estimate and its 95% interval. A part that the data cannot give is None."""
-
-    mean: float | None = None
-    low: float | None = None
-    high: float | None = None
-
-    @staticmethod
-    def of(*parts: float) -> "Interval":
-        return Interval(*(float(part) if math.isfinite(part) else None for part in parts))
+from slatelab.stats.interval import Interval
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from slatelab.estimate.off_policy.importance import (
     effective_size,
     ips,
 )
-from slatelab.stats.statistic import Interval, Statistic
+from slatelab.stats.interval import Interval
+from slatelab.stats.statistic import Statistic
 
 ITEM_AT_POSITION = "item at position"
 NEEDS = {  # the kind of propensity that each estimator rests on

@@ -14,7 +14,8 @@ from scipy.special import fdtrc, stdtrit
 
 from slatelab.errors import InputError
 from slatelab.logs.log import MAX_POSITIONS, Log, number_keys
-from slatelab.stats.statistic import Interval, Units
+from slatelab.stats.interval import Interval
+from slatelab.stats.statistic import Units
 
 ENTANGLED = (
     "position and item cannot be told apart: {}. Randomise some traffic: shuffle the top results, "

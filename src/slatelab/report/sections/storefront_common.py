@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from slatelab.report.blocks import Section
 from slatelab.report.cells import CELLS_DRAWN, by_cell
-from slatelab.stats.sampling import Interval
+from slatelab.stats.interval import Interval
 from slatelab.study.analysis.comparison import Comparison
 from slatelab.study.analysis.findings import Findings
 

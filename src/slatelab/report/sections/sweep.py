@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from slatelab.report import style
 from slatelab.report.blocks import Plot, Section
-from slatelab.stats.sampling import Interval
+from slatelab.stats.interval import Interval
 from slatelab.study.analysis.findings import Findings
 
 ORDER = 15

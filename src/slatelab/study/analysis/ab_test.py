@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.stats.sampling import Interval
+from slatelab.stats.interval import Interval
 from slatelab.study.analysis.comparison import Comparison, sampling_of
 from slatelab.study.analysis.decision import first_day_for_good, running_mean
 from slatelab.study.execution.paired import NamedPolicy

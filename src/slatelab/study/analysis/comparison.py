@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from slatelab.stats.sampling import Interval, Sampling
+from slatelab.stats.interval import Interval
+from slatelab.stats.sampling import Sampling
 from slatelab.study.execution.paired import draw_of
 from slatelab.study.execution.samples import Samples
 from slatelab.study.file.settings import Study

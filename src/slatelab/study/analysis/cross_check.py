@@ -8,7 +8,7 @@ from slatelab.engine.loop import play
 from slatelab.errors import InputError
 from slatelab.policies.contract import PolicySettings
 from slatelab.policies.logged import LoggedSettings
-from slatelab.stats.sampling import Interval
+from slatelab.stats.interval import Interval
 from slatelab.study.analysis.comparison import Comparison
 from slatelab.study.execution.paired import NamedPolicy, start_run
 from slatelab.study.execution.requests import Request, Setup

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaincinv, chdtri
+from scipy.special import chdtri
 
 from slatelab.errors import InputError
-from slatelab.stats.sampling import Interval, Sampling
+from slatelab.stats.interval import UNKNOWN, Interval
+from slatelab.stats.sampling import Sampling
 from slatelab.study.analysis.summary import FORMAT, jsonable
 from slatelab.study.execution.machine import free_memory, usable_cores
 from slatelab.study.execution.runner import Runner
@@ -23,7 +24,6 @@ from slatelab.study.file.text import StudyText
 from slatelab.worlds.contract import World
 
 _RUNS_PER_PROCESS = 8  # fewer do not repay starting one
-_NOTHING = Interval(np.nan, np.nan, np.nan)
 
 
 @dataclass
@@ -145,7 +145,7 @@ def _covers(runs: pd.DataFrame) -> pd.Series:
 
 def _record(error: pd.Series, covers: pd.Series) -> Row:
     """Bias, spread and coverage are over the runs in which the estimator gave a value."""
-    given, spread = error.dropna(), _NOTHING
+    given, spread = error.dropna(), UNKNOWN
     if len(given) > 1:
         spread = Interval(
             given.std(), *given.std() * np.sqrt((len(given) - 1) / chdtri(len(given) - 1, [0.025, 0.975]))
@@ -160,13 +160,9 @@ def _record(error: pd.Series, covers: pd.Series) -> Row:
 
 def _mean(values: pd.Series) -> Interval:
     known = values.dropna().to_numpy(float)
-    return Interval(*map(float, Sampling().mean(known))) if len(known) else _NOTHING
+    return Interval(*map(float, Sampling().mean(known))) if len(known) else UNKNOWN
 
 
 def _share(shares: pd.Series) -> Interval:
-    """Jeffreys' interval. A run counts as one trial, even where it holds a share of several."""
-    known = shares.dropna().to_numpy(float)
-    if not len(known):
-        return _NOTHING
-    low, high = betaincinv(known.sum() + 0.5, len(known) - known.sum() + 0.5, [0.025, 0.975])
-    return Interval(known.mean(), min(low, known.mean()), max(high, known.mean()))
+    """A run counts as one trial, even where it holds a share of several."""
+    return Interval.of_share(float(shares.sum()), int(shares.count()))

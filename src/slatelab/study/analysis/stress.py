@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from slatelab.errors import InputError
-from slatelab.stats.sampling import Interval
+from slatelab.stats.interval import Interval
 from slatelab.study.analysis.comparison import Comparison
 from slatelab.study.execution.runner import Runner
 from slatelab.study.file.plan import Variant
@@ -89,15 +89,9 @@ def stress(cell: Variant, nominal: Comparison, policy: str, settings: Stress, ru
             leads = [comparison.lead(rival, nominal.contenders[0]) for comparison in comparisons]
             flips += (_flips_at_choices if span.choices else _flips_in_range)(rival, values, leads)
         sweeps.append(Sweep(key, steps, float(np.ptp([step.lift.mean for step in steps])), flips))
-    shares = {name: _share(wins[name], len(points)) for name in nominal.contenders}
+    shares = {name: Interval.of_share(wins[name], len(points)) for name in nominal.contenders}
     sweeps.sort(key=lambda sweep: -sweep.swing)
     return StressResult(policy, nominal.contenders[0], len(points), shares, sweeps)
-
-
-def _share(count: int, total: int) -> Interval:
-    from scipy.stats import binomtest
-
-    return Interval(count / total, *binomtest(count, total).proportion_ci(method="wilson"))
 
 
 def _flips_at_choices(rival: str, values: list[Any], leads: list[Interval]) -> list[Flip]:

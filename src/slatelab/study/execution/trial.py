@@ -19,7 +19,7 @@ from slatelab.estimate.off_policy.target import find
 from slatelab.estimate.position.attraction import attraction
 from slatelab.estimate.position.examination import Unidentified, by_click_rate, harvested
 from slatelab.logs.log import Pairs
-from slatelab.stats.statistic import Interval
+from slatelab.stats.interval import Interval
 from slatelab.study.execution.paired import NamedPolicy, draw_of
 from slatelab.study.execution.truth import RESTOCKED, true_attraction, true_value
 from slatelab.study.export import DRAWS, SimulatedLog, Simulation
