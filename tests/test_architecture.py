@@ -8,7 +8,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 SOURCE = ROOT / "src" / "slatelab"
-FOUNDATION = ["settings", "errors"]  # below the table
+FOUNDATION = ["settings", "files", "errors"]  # below the table
 
 
 def imports():

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slatelab import InputError, read_log
+from slatelab.files import write_table
 from slatelab.logs.log import number_keys
-from slatelab.logs.spreadsheet import write_csv
 from slatelab.logs.table import Column, log_column, read_table
 from slatelab.logs.write import write_log
 
@@ -111,7 +111,9 @@ def test_ids_survive_a_csv_file(ids, tmp_path_factory):
 
 
 def test_exported_text_is_no_formula(week, tmp_path):
-    write_csv(pd.DataFrame({"=name": ["=1+1", "@x", "-5", "<b>x</b>"], "lift": -0.5}), tmp_path / "a.csv")
+    write_table(
+        pd.DataFrame({"=name": ["=1+1", "@x", "-5", "<b>x</b>"], "lift": -0.5}), tmp_path / "a.csv", bom=True
+    )
     lines = (tmp_path / "a.csv").read_text("utf-8-sig").splitlines()
     assert lines == ["'=name,lift", "'=1+1,-0.5", "'@x,-0.5", "-5,-0.5", "<b>x</b>,-0.5"]
     items = pd.read_csv(write_log(week, tmp_path / "log.csv"), dtype=str, keep_default_na=False).item_id

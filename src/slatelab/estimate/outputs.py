@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from slatelab import files
 from slatelab.errors import InputError
-from slatelab.logs.spreadsheet import write_csv
 
 
 def check_output(path: Path, inputs: Iterable[str | None] = ()) -> None:
@@ -20,5 +20,4 @@ def check_output(path: Path, inputs: Iterable[str | None] = ()) -> None:
 
 def write_table(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
     check_output(Path(path))
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    write_csv(frame, path)
+    files.write_table(frame, path, bom=True)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from slatelab.files import UNGUARD
 from slatelab.logs.columns import Column
 from slatelab.logs.sheet import Sheet, blank
-from slatelab.logs.spreadsheet import UNGUARD
 from slatelab.logs.sql import literal
 
 _ROUNDED = r"'\s*\d\.\d+[eE]\+\d\d\s*'"

@@ -9,16 +9,8 @@ import numpy as np
 import pandas as pd
 
 from slatelab.errors import InputError
-from slatelab.logs.files import explained
+from slatelab.files import write_table
 from slatelab.logs.log import Log
-from slatelab.logs.spreadsheet import guarded_frame
-from slatelab.logs.sql import database, literal
-
-_FORMATS = {
-    ".parquet": "FORMAT parquet, COMPRESSION zstd, KV_METADATA {slatelab_format: '1'}",
-    ".csv": "FORMAT csv",
-    ".csv.gz": "FORMAT csv, COMPRESSION gzip",
-}
 
 
 def to_frame(log: Log, extra: Mapping[str, np.ndarray] | None = None) -> pd.DataFrame:
@@ -56,13 +48,4 @@ def to_frame(log: Log, extra: Mapping[str, np.ndarray] | None = None) -> pd.Data
 
 def write_log(log: Log, path: str | PathLike[str], extra: Mapping[str, np.ndarray] | None = None) -> Path:
     """Saves `to_frame(log, extra)` as .parquet, .csv or .csv.gz."""
-    path = Path(path)
-    suffix = next((suffix for suffix in _FORMATS if path.name.lower().endswith(suffix)), None)
-    if suffix is None:
-        raise InputError(f"{path}: end the name with one of {', '.join(_FORMATS)}")
-    frame = to_frame(log, extra)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with database() as db, explained(str(path)):
-        db.register("log", frame if suffix == ".parquet" else guarded_frame(frame))
-        db.execute(f"COPY log TO {literal(path.resolve())} ({_FORMATS[suffix]})")
-    return path
+    return write_table(to_frame(log, extra), path)

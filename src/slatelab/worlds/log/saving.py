@@ -10,6 +10,7 @@ import numpy as np
 from slatelab.clicks.fit import Fit
 from slatelab.clicks.fitting.solver import Solution
 from slatelab.errors import InputError
+from slatelab.files import replacing
 from slatelab.logs.log import BY_PAGE, BY_ROW, CODED, Log
 
 SUFFIX = ".npz"
@@ -45,8 +46,7 @@ def save_world(fit: Fit, path: str | Path) -> Path:
         }
     header = {"format": FORMAT, "name": fit.train.name, "model": fit.model, "ids": ids}
     header |= {"iterations": solution.iterations, "converged": solution.converged}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("wb") as file:
+    with replacing(path) as draft, draft.open("wb") as file:
         np.savez_compressed(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
     return path
 
