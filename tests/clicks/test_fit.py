@@ -88,7 +88,7 @@ def test_the_prior_is_learned_from_the_log():
     assert attraction[200] < 0.3
 
 
-def test_items_that_never_move_are_called_confounded_and_the_price_mends_it():
+def test_items_that_never_move_are_called_confounded_and_the_stated_shuffling_is_enough():
     def log_with(shuffled):
         slates = np.tile([0, 1], (4000, 1))
         slates[:shuffled] = np.random.default_rng(0).permuted(slates[:shuffled], axis=1)
@@ -98,9 +98,9 @@ def test_items_that_never_move_are_called_confounded_and_the_price_mends_it():
     assert "cannot be told apart" in stuck.notes[0]
     assert f"{stuck.separation.pages_to_shuffle:,} pages" in stuck.notes[0]
     assert np.ptp(stuck.examination_interval[:, 1]) > 0.4
-    mended = fit(log_with(stuck.separation.pages_to_shuffle), holdout=0)
-    assert not mended.separation.confounded
-    assert np.log2(mended.examination_interval[1, 1] / mended.examination[1]) / 1.96 == pytest.approx(
+    shuffled = fit(log_with(stuck.separation.pages_to_shuffle), holdout=0)
+    assert not shuffled.separation.confounded
+    assert np.log2(shuffled.examination_interval[1, 1] / shuffled.examination[1]) / 1.96 == pytest.approx(
         0.1, abs=0.03
     )
 

@@ -7,7 +7,7 @@ from scipy.stats import binomtest
 
 from slatelab import InputError, audit, read_log
 from slatelab.logs import files
-from slatelab.logs.positions import confounded, position_groups
+from slatelab.logs.positions import Cells, separation
 
 SHOWN = "request_id,item_id,position\nr1,a,1\nr1,b,2\n"
 CLICKS = "request_id,item_id\nr1,a\nr1,a\nr9,a\nr1,z\n"
@@ -101,20 +101,21 @@ def test_users_text_stays_text(save, cli):
 
 
 @pytest.mark.parametrize(
-    ("frame", "groups"),
+    ("frame", "apart"),
     [
-        (pages("AB"), [0, 1]),
-        (pages("AB", "BA"), [0, 0]),
-        (pages("ABCD", "BACD", "ABDC"), [0, 0, 1, 1]),
-        (pages("ABC", "BAC", "ACB"), [0, 0, 0]),
-        (pages("AxB", "ABy", "xCy", clicked="ABC"), [0, 1, 1]),
-        (pages("AB", "BA").assign(query=list("ppqq")), [0, 1]),
+        (pages("AB"), [2]),
+        (pages("AB", "BA"), []),
+        (pages("ABCD", "BACD", "ABDC"), [3, 4]),
+        (pages("ABC", "BAC", "ACB"), []),
+        (pages("AxB", "ABy", "xCy", clicked="ABC"), [2, 3]),
+        (pages("AB", "BA").assign(query=list("ppqq")), [2]),
     ],
 )
-def test_positions_are_linked_through_shared_clicked_pairs(frame, groups):
-    found = position_groups(read_log(frame))
-    assert found.tolist() == groups
-    assert (confounded(found) is None) == (max(groups) == 0)
+def test_positions_are_linked_through_shared_clicked_pairs(frame, apart):
+    log = read_log(frame)
+    found = separation(Cells.of(log, log.pairs().of_row))
+    assert found.apart == apart
+    assert found.confounded == (2 in apart)
 
 
 def test_what_a_log_can_answer():

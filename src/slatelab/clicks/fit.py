@@ -9,10 +9,10 @@ import numpy as np
 from slatelab.clicks.fitting.choice import fit_model, models
 from slatelab.clicks.fitting.forecast import Score, examination_curve, forecast, score
 from slatelab.clicks.fitting.posterior import Posterior
-from slatelab.clicks.fitting.separation import Separation, separation
-from slatelab.clicks.fitting.split import Split, hold_out, number_pairs
+from slatelab.clicks.fitting.split import Split, hold_out, split_of
 from slatelab.errors import InputError, unknown
 from slatelab.logs.log import Log
+from slatelab.logs.positions import Separation
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -139,7 +139,7 @@ def fit(log: Any, model: str = "pbm", test: Any = None, holdout: float = 0.2, **
     train, held_out = (
         hold_out(train, holdout) if test is None else (train, read_log(test, **options).aligned_to(train))
     )
-    split = number_pairs(train, held_out)
+    split = split_of(train, held_out)
     posterior = fit_model(model, split)
     scored = split.held_out if held_out.pages else split.train
     expected = forecast(posterior.best, scored)
@@ -153,5 +153,5 @@ def fit(log: Any, model: str = "pbm", test: Any = None, holdout: float = 0.2, **
         *score(*expected, scored),
         predicted_clicks=float((expected.chance * weights).sum() / visits),
         observed_clicks=float(scored.click.sum() / visits),
-        separation=separation(split.train),
+        separation=split.separation(whole=test is None),
     )

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from slatelab.errors import InputError
 from slatelab.estimate.position.attraction import attraction
-from slatelab.estimate.position.examination import Cells, Curve, Unidentified, harvested, randomised
+from slatelab.estimate.position.examination import Curve, Unidentified, harvested, randomised
 from slatelab.estimate.position.regression_em import read_features, regression_em
 from slatelab.logs.log import Log
 from slatelab.logs.options import ReadOptions
@@ -48,8 +48,7 @@ class PositionBias:
 
     def click_rates(self) -> list[float | None]:
         """By position, uncorrected."""
-        cells = Cells.of(self.log, np.zeros(self.log.rows, np.int32))
-        clicks, shown = (np.bincount(cells.position, counts) for counts in (cells.clicks, cells.shown))
+        clicks, shown = (np.bincount(self.log.position, n) for n in (self.log.click, self.log.impressions))
         return [float(c / n) if n else None for c, n in zip(clicks, shown, strict=True)]
 
     def items(self) -> pd.DataFrame:

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from slatelab.logs.log import Log, number_keys
+from slatelab.logs.log import Log
+from slatelab.logs.positions import Cells
 from slatelab.logs.questions import Question, questions
 from slatelab.logs.read import read_log
 from slatelab.logs.reading import Reading
-
-_Z = 1.959963984540054
+from slatelab.stats.interval import Interval
 
 
 class Position(NamedTuple):
@@ -111,15 +111,10 @@ def _click_rates(log: Log) -> Iterator[Position]:
     rate = clicks / np.maximum(shown, 1)
     worth = shown.astype(float)
     if log.user is not None:
-        keys = np.repeat(log.user * np.int64(len(shown)), np.diff(log.starts)) + log.position
-        cells, cell = number_keys(keys, int(keys.max()) + 1)
-        position = cells % len(shown)
-        surplus = np.bincount(cell, log.click) - rate[position] * np.bincount(cell, log.impressions)
-        by_user, by_row = np.bincount(position, surplus**2), shown * rate * (1 - rate)
+        cells = Cells.of(log, log.user[log.page_of_row])
+        surplus = cells.clicks - rate[cells.position] * cells.shown
+        by_user, by_row = np.bincount(cells.position, surplus**2), shown * rate * (1 - rate)
         worth *= np.divide(by_row, by_user, out=np.ones(len(shown)), where=by_user > by_row)
     for p in np.flatnonzero(shown):
-        pull = _Z**2 / worth[p]
-        middle = (rate[p] + pull / 2) / (1 + pull)
-        reach = np.sqrt(pull * rate[p] * (1 - rate[p]) + pull**2 / 4) / (1 + pull)
-        bounds = np.clip([middle - reach, middle + reach], 0, 1).tolist()
-        yield Position(int(p) + 1, int(shown[p]), int(clicks[p]), float(rate[p]), *bounds)
+        _, low, high = Interval.of_share(rate[p] * worth[p], worth[p])
+        yield Position(int(p) + 1, int(shown[p]), int(clicks[p]), float(rate[p]), float(low), float(high))

@@ -131,13 +131,24 @@ class Log:
 
     @cached_property
     def _pairs(self) -> Pairs:
-        items, queries = len(self.item_ids), len(self.query_ids)
-        keys = np.repeat(self.query * np.int64(items), np.diff(self.starts))
-        keys += self.item
-        distinct, of_row = number_keys(keys, items * queries)
-        query, item = np.divmod(distinct, items)
-        starts = np.searchsorted(query, np.arange(queries + 1))
-        return Pairs(query.astype(np.int32), item.astype(np.int32), of_row, starts)
+        return number_pairs(self)
+
+
+def number_pairs(*logs: Log, listed: tuple[np.ndarray, np.ndarray] | None = None) -> Pairs:
+    """The pairs of logs that share their codes, and any further ones that are `listed` as (queries, items).
+
+    `of_row` runs through the rows of each log in turn, and then through the list.
+    """
+    items, queries = np.int64(len(logs[-1].item_ids)), len(logs[-1].query_ids)
+    by_page = np.concatenate([log.query for log in logs]) * items
+    keys = np.repeat(by_page, np.concatenate([np.diff(log.starts) for log in logs]))
+    keys += np.concatenate([log.item for log in logs])
+    if listed:
+        keys = np.append(keys, listed[0] * items + listed[1])
+    distinct, of_row = number_keys(keys, int(items) * queries)
+    query, item = np.divmod(distinct, items)
+    starts = np.searchsorted(query, np.arange(queries + 1))
+    return Pairs(query.astype(np.int32), item.astype(np.int32), of_row, starts)
 
 
 def number_keys(keys: np.ndarray, bound: int) -> tuple[np.ndarray, np.ndarray]:

@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from slatelab.logs.log import Log, number_keys
-from slatelab.logs.positions import MEND, confounded, position_groups
+from slatelab.logs.log import Log
+from slatelab.logs.positions import HINT, Cells, separation
 
 FEW_CLICKS = 400  # with fewer, the overall click rate alone is uncertain by more than a tenth of itself
 
@@ -45,12 +45,12 @@ def _clicks(log: Log) -> Finding:
 
 
 def _position_bias(log: Log) -> Finding:
-    groups = position_groups(log)
-    if np.count_nonzero(groups >= 0) == 1:
+    if not np.ptp(log.position):
         return "no", "the log has one position"
-    if why := confounded(groups):
-        return "partly" if np.count_nonzero(groups == 0) > 1 else "no", why
-    return "yes", "the same items were shown at different positions, linking all of them"
+    found = separation(Cells.of(log, log.pairs().of_row))
+    if found.confounded or found.apart:
+        return "no" if found.confounded else "partly", found.reason
+    return "yes", found.reason or "the same items were shown at different positions, linking all of them"
 
 
 def _attraction(log: Log, bias: Finding) -> Finding:
@@ -58,63 +58,41 @@ def _attraction(log: Log, bias: Finding) -> Finding:
         return bias[0], "an item's clicks are mixed with the effect of its position"
     shown = np.bincount(log.pairs().of_row, log.impressions)
     if (rare := np.mean(shown <= 2)) > 0.5:
-        return (
-            "partly",
-            f"{rare:.0%} of the query-item pairs were shown once or twice, so the prior decides them",
-        )
-    return "yes", f"a typical item was shown {np.median(shown):,.0f} times" + " for its query" * (
-        len(log.query_ids) > 1
-    )
+        return "partly", f"{rare:.0%} of query-item pairs were shown once or twice, so the prior decides them"
+    scope = " for its query" * (len(log.query_ids) > 1)
+    return "yes", f"a typical item was shown {np.median(shown):,.0f} times{scope}"
 
 
 def _whole_pages(log: Log, bias: Finding) -> Finding:
     if log.pages == log.rows:
-        return (
-            "no",
-            "the cascade, DCM, DBN, UBM and CCM models need whole pages: log a request id on each row",
-        )
+        return "no", "the cascade, DCM, DBN, UBM and CCM models need whole pages: log each row's request id"
     if bias[0] != "yes":
-        return (
-            "partly",
-            "pages are whole, but the models can disagree about what the items would earn elsewhere",
-        )
+        return "partly", "pages are whole, but the models can disagree about what items would earn elsewhere"
     return "yes", "pages are whole, so every click model can be fitted"
 
 
 def _simulation(log: Log, bias: Finding) -> Finding:
     if bias[0] != "yes" and np.ptp(log.position):
-        return bias[
-            0
-        ], "a policy that reorders items cannot be judged until positions are told apart from items"
+        return bias[0], "a policy that reorders items cannot be judged until positions are told from items"
     return "yes", "for policies that choose among the items that this log showed"
 
 
 def _off_policy(log: Log) -> Finding:
     if log.propensity is None:
-        slots = np.repeat(log.query * (np.int64(log.position.max()) + 1), np.diff(log.starts)) + log.position
-        distinct, slot = number_keys(slots, int(slots.max()) + 1)
-        occupant = np.empty(len(distinct), np.int32)
-        occupant[slot] = log.item
-        if (occupant[slot] == log.item).all():
-            return "no", f"there are no propensities, and each query always got the same page: {MEND}"
-        return (
-            "partly",
-            "there are no propensities; estimates of them hold only if the ranker saw just the query",
-        )
+        slots = Cells.of(log, log.query[log.page_of_row])
+        occupant = np.empty(len(slots.position), np.int32)
+        occupant[slots.of_row] = log.item
+        if (occupant[slots.of_row] == log.item).all():
+            return "no", f"there are no propensities, and each query always got the same page: {HINT}"
+        return "partly", "there are no propensities; estimates hold only if the ranker saw just the query"
     if log.propensity.min() == 1:
-        return "no", f"every propensity is 1, so the logger never tried anything else: {MEND}"
-    return (
-        "yes",
-        f"propensities are logged (the least is {log.propensity.min():.3g})",
-    )
+        return "no", f"every propensity is 1, so the logger never tried anything else: {HINT}"
+    return "yes", f"propensities are logged (the least is {log.propensity.min():.3g})"
 
 
 def _users(log: Log) -> Finding:
     if log.user is None:
-        return (
-            "partly",
-            "there are no user ids, so intervals treat pages as independent and may be too narrow",
-        )
+        return "partly", "with no user ids, intervals treat pages as independent and may be too narrow"
     users = np.count_nonzero(np.bincount(log.user))
     return "yes" if users >= 30 else "partly", f"intervals are by user, and there are {users:,}"
 

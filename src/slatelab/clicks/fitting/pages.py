@@ -8,6 +8,7 @@ import numpy as np
 
 from slatelab.engine.kernels import compiled
 from slatelab.errors import InputError
+from slatelab.logs.positions import Cells
 
 
 class Counts(NamedTuple):
@@ -27,6 +28,10 @@ class Counts(NamedTuple):
     def by_cell(self, cells: int) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's clicks and impressions."""
         return np.bincount(self.cell, self.clicks, cells), np.bincount(self.cell, self.shown, cells)
+
+    def cells(self) -> Cells:
+        pair = np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+        return Cells(pair, self.cell, self.shown, self.clicks)
 
 
 @dataclass(frozen=True)

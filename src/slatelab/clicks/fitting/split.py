@@ -8,7 +8,8 @@ import numpy as np
 from slatelab.clicks.fitting.pages import Pages
 from slatelab.engine.random import generator
 from slatelab.errors import InputError
-from slatelab.logs.log import MAX_POSITIONS, Log, number_keys
+from slatelab.logs.log import MAX_POSITIONS, Log, number_pairs
+from slatelab.logs.positions import Cells, Separation, separation
 
 
 class Split(NamedTuple):
@@ -16,6 +17,19 @@ class Split(NamedTuple):
     held_out: Pages
     query: np.ndarray  # int32, by pair; pairs are in order of query and then item
     item: np.ndarray  # int32, by pair
+    starts: np.ndarray  # query q has pairs starts[q] to starts[q + 1]
+    listed: np.ndarray  # the pair of each further (query, item) that was listed
+
+    def separation(self, whole: bool = True) -> Separation:
+        """The verdict on the `whole` log, as the audit gives it, or else on the fitted pages."""
+        train = self.train.by_position.cells()
+        fitted = separation(train)
+        if not (whole and len(self.held_out) and fitted.reason):
+            return fitted
+        found = separation(Cells(*map(np.append, train, self.held_out.by_position.cells())))
+        if fitted.confounded and not found.confounded and fitted.error > 2 * found.error:
+            return fitted._replace(cause="items hardly move but in the held-out pages, so hold out fewer")
+        return found
 
 
 def hold_out(log: Log, share: float) -> tuple[Log, Log]:
@@ -34,7 +48,7 @@ def hold_out(log: Log, share: float) -> tuple[Log, Log]:
     return replace(train, **scaled).take(shown < log.impressions), held_out.take(shown > 0)
 
 
-def number_pairs(train: Log, held_out: Log, listed: tuple[np.ndarray, np.ndarray] | None = None) -> Split:
+def split_of(train: Log, held_out: Log, listed: tuple[np.ndarray, np.ndarray] | None = None) -> Split:
     """`held_out` is in the codes of `train`, and so are any further (query, item) pairs that are `listed`."""
     if not train.click.any():
         raise InputError(f"{train.name}: the part of the log that is fitted has no clicks; give a longer log")
@@ -44,21 +58,14 @@ def number_pairs(train: Log, held_out: Log, listed: tuple[np.ndarray, np.ndarray
             f"{train.name}: positions reach {slots:,}, and click models take at most {MAX_POSITIONS:,}; "
             "check the position column, or keep only the top of each page"
         )
-    items, queries = len(held_out.item_ids), len(held_out.query_ids)
-    by_page = np.concatenate([train.query, held_out.query]) * np.int64(items)
-    keys = np.repeat(by_page, np.concatenate([np.diff(train.starts), np.diff(held_out.starts)]))
-    keys[: train.rows] += train.item
-    keys[train.rows :] += held_out.item
-    if listed:
-        keys = np.concatenate([keys, listed[0] * np.int64(items) + listed[1]])
-    distinct, pair = number_keys(keys, items * queries)
+    pairs = number_pairs(train, held_out, listed=listed)
+    of_train, of_held_out, of_listed = np.split(pairs.of_row, [train.rows, train.rows + held_out.rows])
 
-    def pages(log: Log, first: int) -> Pages:
+    def pages(log: Log, pair: np.ndarray) -> Pages:
         counts = np.zeros(0, np.int64) if log.impressions is None else log.impressions
-        rows = pair[first : first + log.rows]
         return Pages(
-            log.name, len(distinct), slots, log.starts, log.query, rows, log.position, log.click, counts
+            log.name, len(pairs.item), slots, log.starts, log.query, pair, log.position, log.click, counts
         )
 
-    query, item = np.divmod(distinct, items)
-    return Split(pages(train, 0), pages(held_out, train.rows), query.astype(np.int32), item.astype(np.int32))
+    parts = pages(train, of_train), pages(held_out, of_held_out)
+    return Split(*parts, pairs.query, pairs.item, pairs.starts, of_listed)

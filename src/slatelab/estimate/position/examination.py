@@ -5,22 +5,16 @@ The levels drop out of the likelihood of where a stratum's clicks fell, so strat
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 from scipy.special import fdtrc, stdtrit
 
 from slatelab.errors import InputError
 from slatelab.logs.log import MAX_POSITIONS, Log, number_keys
+from slatelab.logs.positions import Cells, separation
 from slatelab.stats.interval import Interval
 from slatelab.stats.statistic import Units
-
-ENTANGLED = (
-    "position and item cannot be told apart: {}. Randomise some traffic: shuffle the top results, "
-    "or swap the first with a random other, on a few percent of pages"
-)
 
 
 class Unidentified(InputError):
@@ -41,58 +35,43 @@ class Curve:
         return [Interval.of(e, e / m, e * m) for e, m in zip(self.examination, margin, strict=True)]
 
 
-class Cells(NamedTuple):
-    """A log's impressions and clicks by stratum and position."""
+def cells_of(log: Log, stratum: np.ndarray) -> Cells:
+    if (slots := log.position.max() + 1) > MAX_POSITIONS:
+        raise Unidentified(f"the log has {slots} positions; keep the first {MAX_POSITIONS} at most")
+    return Cells.of(log, stratum)
 
-    stratum: np.ndarray
-    position: np.ndarray
-    shown: np.ndarray
-    clicks: np.ndarray
-    of_row: np.ndarray
 
-    @staticmethod
-    def of(log: Log, stratum: np.ndarray) -> "Cells":
-        slots = int(log.position.max()) + 1
-        if slots > MAX_POSITIONS:
-            raise Unidentified(f"the log has {slots} positions; keep the first {MAX_POSITIONS} at most")
-        keys, cell = number_keys(stratum * np.int64(slots) + log.position, (int(stratum.max()) + 1) * slots)
-        shown = np.bincount(cell, log.impressions).astype(float)
-        return Cells(keys // slots, keys % slots, shown, np.bincount(cell, log.click), cell)
+def scatter(
+    log: Log, cells: Cells, rate: np.ndarray, loadings: csr_array, scale: np.ndarray
+) -> tuple[np.ndarray, int]:
+    """The covariance of the sum over impressions of (click - rate) x scale x loadings, all by cell.
 
-    def matrix(self, values: np.ndarray) -> csr_array:
-        """(strata, positions)."""
-        return csr_array((values, (self.stratum, self.position)))
-
-    def scatter(
-        self, log: Log, rate: np.ndarray, loadings: csr_array, scale: np.ndarray
-    ) -> tuple[np.ndarray, int]:
-        """The covariance of the sum over impressions of (click - rate) x scale x loadings, all by cell.
-
-        Also returns the number of independent units: users, pages or, in a log of counts, impressions.
-        """
-        if log.impressions is not None:
-            squares = (self.clicks * (1 - rate) ** 2 + (self.shown - self.clicks) * rate**2) * scale**2
-            return (loadings.T @ (loadings * squares[:, None])).toarray(), int(self.shown.sum())
-        units = Units.of(np.diff(log.starts), log.user)
-        errors = (log.click - rate[self.of_row]) * scale[self.of_row]
-        scores = csr_array((errors, (units.codes(), self.of_row)), (len(units), len(rate))) @ loadings
-        return (scores.T @ scores).toarray() * len(units) / max(len(units) - 1, 1), len(units)
+    Also returns the number of independent units: users, pages or, in a log of counts, impressions.
+    """
+    if log.impressions is not None:
+        squares = (cells.clicks * (1 - rate) ** 2 + (cells.shown - cells.clicks) * rate**2) * scale**2
+        return (loadings.T @ (loadings * squares[:, None])).toarray(), int(cells.shown.sum())
+    units = Units.of(np.diff(log.starts), log.user)
+    errors = (log.click - rate[cells.of_row]) * scale[cells.of_row]
+    scores = csr_array((errors, (units.codes(), cells.of_row)), (len(units), len(rate))) @ loadings
+    return (scores.T @ scores).toarray() * len(units) / max(len(units) - 1, 1), len(units)
 
 
 def by_click_rate(log: Log) -> Curve:
     """Click rate by position, among pages of one query and length. Right only if the order was random."""
-    return _fit(log, _kind_of_page(log), "no query has clicks at two positions")
+    return _fit(log, cells_of(log, _kind_of_page(log)))
 
 
 def randomised(log: Log) -> Curve:
     """The same, for a log that passes a test of random order."""
     _require_random_order(log, _kind_of_page(log))
+    _separable_pairs(log)
     return by_click_rate(log)
 
 
 def harvested(log: Log) -> Curve:
     """Compares each query's item with itself, wherever the rankers happened to move it."""
-    return _fit(log, log.pairs().of_row, "no clicked item was shown both at the top position and at another")
+    return _fit(log, _separable_pairs(log))
 
 
 def _kind_of_page(log: Log) -> np.ndarray:
@@ -102,15 +81,18 @@ def _kind_of_page(log: Log) -> np.ndarray:
     return number_keys(log.query * bound + lengths, len(log.query_ids) * int(bound))[1][log.page_of_row]
 
 
-def _fit(log: Log, stratum: np.ndarray, lack: str) -> Curve:
-    cells = Cells.of(log, stratum)
-    links = cells.matrix(cells.clicks).T @ cells.matrix(cells.shown)
-    links.eliminate_zeros()
-    component, top = connected_components(links, connection="strong")[1], int(log.position.min())
-    known = component == component[top]
-    free = known & (np.arange(len(known)) != top)
+def _separable_pairs(log: Log) -> Cells:
+    cells = cells_of(log, log.pairs().of_row)
+    if (found := separation(cells)).confounded:
+        raise Unidentified(found.reason)
+    return cells
+
+
+def _fit(log: Log, cells: Cells) -> Curve:
+    known = cells.linked()
+    free = known & (np.arange(len(known)) != log.position.min())
     if not free.any():
-        raise Unidentified(ENTANGLED.format(lack))
+        raise Unidentified("no query has clicks both at the top position and at another")
     shown, clicks = (counts * known[cells.position] for counts in (cells.shown, cells.clicks))
     total, observed = np.bincount(cells.stratum, clicks), np.bincount(cells.position, clicks)
 
@@ -118,7 +100,8 @@ def _fit(log: Log, stratum: np.ndarray, lack: str) -> Curve:
     for _ in range(100):  # Newton's method
         attention = np.exp(logarithm)[cells.position]
         one = attention / np.maximum(np.bincount(cells.stratum, shown * attention), 1e-300)[cells.stratum]
-        share = cells.matrix(shown * one)  # of a stratum's clicks, expected at each position
+        # The share of a stratum's clicks that is expected at each position.
+        share = csr_array((shown * one, (cells.stratum, cells.position)))
         expected = share.T @ total
         information = (np.diag(expected) - (share.T @ (share * total[:, None])).toarray())[np.ix_(free, free)]
         step = np.linalg.solve(information, (observed - expected)[free])
@@ -133,9 +116,9 @@ def _fit(log: Log, stratum: np.ndarray, lack: str) -> Curve:
     here.eliminate_zeros()
     whose.eliminate_zeros()
     leverage = 1 / np.sqrt(np.where(useful, 1 - one, 1))  # a fitted level hides part of its own rows' noise
-    scatter, units = cells.scatter(log, total[cells.stratum] * one, here - whose @ share, leverage)
+    squares, units = scatter(log, cells, total[cells.stratum] * one, here - whose @ share, leverage)
     inverse, covariance = np.linalg.inv(information), np.zeros((len(known), len(known)))
-    covariance[np.ix_(free, free)] = inverse @ scatter[np.ix_(free, free)] @ inverse
+    covariance[np.ix_(free, free)] = inverse @ squares[np.ix_(free, free)] @ inverse
     return Curve(np.where(known, np.exp(logarithm), np.nan), covariance, units)
 
 

@@ -16,8 +16,9 @@ from scipy.special import expit
 from slatelab.errors import InputError
 from slatelab.estimate.features import design
 from slatelab.estimate.optimise import minimise
-from slatelab.estimate.position.examination import ENTANGLED, Cells, Curve, Unidentified
+from slatelab.estimate.position.examination import Curve, Unidentified, cells_of, scatter
 from slatelab.logs.log import Log
+from slatelab.logs.positions import CONFOUNDED, HINT, Cells
 from slatelab.logs.table import log_column, read_table
 
 _RIDGE = 0.1
@@ -45,14 +46,14 @@ def read_features(source: Any, log: Log) -> dict[str, np.ndarray]:
 
 def regression_em(log: Log, features: Mapping[str, np.ndarray]) -> Curve:
     """`features` are by pair. Right only if the logger knew no more about the items than they tell."""
-    cells, top = Cells.of(log, log.pairs().of_row), int(log.position.min())
+    cells, top = cells_of(log, log.pairs().of_row), int(log.position.min())
     inputs = np.column_stack([np.ones(len(log.pairs().item)), design(features)])
     slots, ones = int(cells.position.max()) + 1, np.ones(len(cells.position))
     known = (np.bincount(cells.position, cells.shown > 0) >= _LEAST_ITEMS) & (
         np.bincount(cells.position, cells.clicks) > 0
     )
     if not known[top] or known.sum() < 2 or len(inputs) < 4 * inputs.shape[1]:
-        raise Unidentified(ENTANGLED.format("too few items were shown to learn from their features"))
+        raise Unidentified(f"{CONFOUNDED}: too few items were shown to learn from their features; {HINT}")
     at = csr_array((ones, cells.position, np.arange(len(ones) + 1)), (len(ones), slots))
     _require_variation(at[:, known], inputs[cells.stratum], cells.shown * known[cells.position])
 
@@ -91,11 +92,11 @@ def _covariance(
     information = (loadings.T @ (loadings * (cells.shown * rate / (1 - rate))[:, None])).toarray()
     inverse = np.linalg.inv(information + _RIDGE * np.eye(len(information)))
     contrast = inverse[:slots] - inverse[top]
-    by_user, users = cells.scatter(log, rate, loadings, 1 / (1 - rate))
+    by_user, users = scatter(log, cells, rate, loadings, 1 / (1 - rate))
     errors = (cells.clicks - cells.shown * rate) / (1 - rate)
     scores = csr_array((errors, (cells.stratum, np.arange(len(rate))))) @ loadings
     by_item = (scores.T @ scores).toarray() * items / max(items - len(information), items / 4)
-    variances = (np.diag(contrast @ scatter @ contrast.T) for scatter in (by_user, by_item))
+    variances = (np.diag(contrast @ squares @ contrast.T) for squares in (by_user, by_item))
     return np.diag(np.maximum(*variances)), min(users, items)
 
 
@@ -106,4 +107,4 @@ def _require_variation(at: csr_array, inputs: np.ndarray, shown: np.ndarray) -> 
     shared = at.T @ (inputs * shown[:, None])
     explained = shared @ np.linalg.pinv((inputs * root).T @ (inputs * root), hermitian=True) @ shared.T
     if eigh(explained, np.diag(counts), eigvals_only=True)[-2] > 0.99:  # the largest is the intercept's
-        raise Unidentified(ENTANGLED.format("the features all but decide each item's position"))
+        raise Unidentified(f"{CONFOUNDED}: the features all but decide each item's position; {HINT}")

@@ -7,9 +7,8 @@ import numpy as np
 from slatelab.clicks.fitting.choice import fit_model
 from slatelab.clicks.fitting.forecast import examination_curve, forecast
 from slatelab.clicks.fitting.posterior import Users
-from slatelab.clicks.fitting.separation import separation
 from slatelab.clicks.fitting.solver import Solution
-from slatelab.clicks.fitting.split import number_pairs
+from slatelab.clicks.fitting.split import split_of
 from slatelab.engine.random import generator
 from slatelab.logs.log import Log
 from slatelab.worlds.log.money import Money
@@ -38,10 +37,10 @@ class FittedLog:
         solution: Solution | None = None,
     ) -> None:
         self.train, self.held_out, self.chosen = train, held_out, model == "auto"
-        self.split = split = number_pairs(train, held_out, listed)
-        self.starts = np.searchsorted(split.query, np.arange(len(held_out.query_ids) + 1))
+        self.split = split = split_of(train, held_out, listed)
+        self.starts = split.starts
         self.posterior = fit_model(model, split, solution)
-        self.separation = separation(split.train)
+        self.separation = split.separation()
         self.segments = Segments.of(train, held_out, self.posterior.best, split.train)
         self.money = Money.of(train, split)
 
@@ -51,13 +50,8 @@ class FittedLog:
         self.unsupported = trials * clicks.sum() / trials.sum() < CLICKS_THAT_SUPPORT
         self.unseen = trials == 0
         self.unseen[split.held_out.pair] = False
-        self.on_offer = np.ones(split.train.pairs, bool)
-        if listed:
-            keys = split.query * np.int64(len(held_out.item_ids)) + split.item
-            self.on_offer = ~np.isin(split.query, listed[0])
-            self.on_offer[np.searchsorted(keys, listed[0] * np.int64(len(held_out.item_ids)) + listed[1])] = (
-                True
-            )
+        self.on_offer = ~np.isin(split.query, split.query[split.listed])  # a query with no list offers all
+        self.on_offer[split.listed] = True
         self._draws: dict[Any, Draw] = {}
 
     def draw(self, *names: int | str) -> Draw:
