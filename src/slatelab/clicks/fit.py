@@ -13,6 +13,7 @@ from slatelab.clicks.fitting.split import Split, hold_out, split_of
 from slatelab.errors import InputError, unknown
 from slatelab.logs.log import Log
 from slatelab.logs.positions import Separation
+from slatelab.stats.shrinkage import smoothed_rate
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,13 +54,13 @@ class Fit:
         train, scored = self.split.train, self.split.held_out if self.held_out.pages else self.split.train
         clicks, shown = train.by_position.by_cell(train.slots)
         pair_clicks, pair_shown = train.by_position.by_pair(np.ones(train.slots))
-        rows_per_click = shown.sum() / clicks.sum()
-        chances = {
-            "one click rate": np.full(len(scored.pair), 1 / rows_per_click),
-            "click rate by position": ((clicks + 1) / (shown + rows_per_click))[scored.position],
-            "click rate by item": ((pair_clicks + 1) / (pair_shown + rows_per_click))[scored.pair],
+        usual = clicks.sum() / shown.sum()
+        rates = {
+            "one click rate": np.full(len(scored.pair), usual),
+            "click rate by position": smoothed_rate(clicks, shown, usual, 1 / usual)[scored.position],
+            "click rate by item": smoothed_rate(pair_clicks, pair_shown, usual, 1 / usual)[scored.pair],
         }
-        return {name: score(chance, chance, scored) for name, chance in chances.items()}
+        return {name: score(rate, rate, scored) for name, rate in rates.items()}
 
     @cached_property
     def examination(self) -> np.ndarray:

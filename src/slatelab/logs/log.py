@@ -75,6 +75,10 @@ class Log:
     def page_of_row(self) -> np.ndarray:
         return np.repeat(np.arange(self.pages, dtype=np.int32), np.diff(self.starts))
 
+    def columns(self, *names: str) -> dict[str, np.ndarray]:
+        """Those of these fields that the log has."""
+        return {name: values for name in names if (values := getattr(self, name)) is not None}
+
     def take(self, pages: np.ndarray | slice) -> "Log":
         """The log of these pages (indices, a mask or a slice), with the same id tables."""
         lengths = np.diff(self.starts)[pages]

@@ -14,18 +14,20 @@ from slatelab.errors import InputError
 from slatelab.estimate.features import design
 from slatelab.estimate.off_policy.importance import Predictions
 from slatelab.estimate.off_policy.target import Target
+from slatelab.stats.shrinkage import ShrunkRates, smoothed_rate
 from slatelab.stats.statistic import Units
 
 FOLDS = 5
-_SLOPE_PRIOR = 50.0  # how many impressions it takes to half believe an item's own response to context
+_SLOPE_PRIOR = 50.0  # the impressions at which an item's own response to context gets half its weight
 
 
 class _Fit(NamedTuple):
     attention: np.ndarray  # by position, with a mean of 1
-    exposure: np.ndarray  # by pair, then one for any other: the attention that it had
-    trust: np.ndarray  # likewise: 1 / (exposure + the prior's strength)
-    appeal: np.ndarray  # likewise
-    doubt: float  # the variance of appeal between pairs, plus the standard error of that variance
+    appeal: np.ndarray  # by pair, then one for any other: the reward per unit of attention
+    borrowed: np.ndarray  # likewise: the weight of the overall appeal in that
+    own_pull: np.ndarray  # likewise: how far a reward of the pair moves its appeal
+    overall_pull: np.ndarray  # likewise: how far it moves the overall appeal
+    variance: float  # of appeal between pairs, plus the standard error of that variance
 
 
 def cross_fit(target: Target, reward: np.ndarray, units: Units, counted: np.ndarray) -> Predictions:
@@ -49,30 +51,26 @@ def cross_fit(target: Target, reward: np.ndarray, units: Units, counted: np.ndar
 
     fit = _fit(target, reward, np.ones(log.rows, bool))
     demand = target.demand(fit.attention * counted)
-    borrowed = demand * (1 - fit.trust * fit.exposure)  # the demand that rests on the prior
-    pull = (demand * fit.trust)[pair] + borrowed.sum() / fit.exposure.sum()
-    return Predictions(shown, expected, pull, fit.doubt * float((borrowed**2).sum()) / log.pages**2)
+    borrowed = demand * fit.borrowed  # the demand that rests on the prior
+    pull = (demand * fit.own_pull + borrowed.sum() * fit.overall_pull)[pair]
+    return Predictions(shown, expected, pull, fit.variance * float((borrowed**2).sum()) / log.pages**2)
 
 
 def _fit(target: Target, reward: np.ndarray, used: np.ndarray) -> _Fit:
-    """The prior's strength is the noise over the spread, both from an analysis of variance."""
     slots, pairs = target.propensities.table.shape[1], len(target.pairs.item) + 1
     position, pair, reward = target.log.position[used], target.pairs.of_row[used], reward[used]
     typical = float(np.abs(reward).mean()) if reward.any() else 1.0
     earned, rows = np.bincount(position, np.abs(reward), slots), np.bincount(position, minlength=slots)
-    attention = (earned / typical + 1) / (rows + 1)
-    exposure, total = np.bincount(pair, attention[position], pairs), np.bincount(pair, reward, pairs)
-    seen, whole = exposure > 0, max(exposure.sum(), 1e-300)
-    mean, kinds = total.sum() / whole, int(seen.sum())
-    trust, doubt = np.zeros(pairs), 0.0
-    if 1 < kinds < len(reward) and not target.blind:
-        explained = (total[seen] ** 2 / exposure[seen]).sum()
-        noise = max((reward**2 / attention[position]).sum() - explained, 0) / (len(reward) - kinds)
-        evidence = whole - (exposure**2).sum() / whole
-        spread = max(explained - mean**2 * whole - (kinds - 1) * noise, 0) / evidence
-        doubt = spread + noise * np.sqrt(2 * (kinds - 1)) / evidence
-        trust[seen] = spread / np.maximum(spread * exposure[seen] + noise, 1e-300)
-    return _Fit(attention, exposure, trust, mean + trust * (total - mean * exposure), doubt)
+    attention = smoothed_rate(earned / typical, rows, usual=1.0)
+    if target.blind or not 1 < np.count_nonzero(np.bincount(pair)) < len(pair):  # no spread can be measured
+        pull = np.full(pairs, 1 / max(attention @ rows, 1e-300))
+        return _Fit(attention, reward.sum() * pull, np.ones(pairs), np.zeros(pairs), pull, 0.0)
+    rates = ShrunkRates.of(reward, attention[position], pair, pairs)
+    pull, variance = (
+        (1 - rates.borrowed) / np.maximum(rates.trials, 1e-300),
+        rates.between + rates.between_error,
+    )
+    return _Fit(attention, rates.mean, rates.borrowed, pull, pull / (1 - rates.borrowed).sum(), variance)
 
 
 def _context(target: Target) -> np.ndarray | None:

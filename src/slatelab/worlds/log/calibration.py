@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from slatelab.logs.log import number_keys
+from slatelab.stats.shrinkage import smoothed_rate
 from slatelab.worlds.contract import Calibration
 from slatelab.worlds.log.fitted import FittedLog
 from slatelab.worlds.log.traffic import DAY
@@ -103,7 +104,8 @@ def _measure(fitted: FittedLog) -> Iterator[Slice]:
     shown = np.ones(log.rows) if log.impressions is None else log.impressions
     chance = fitted.expected_clicks()
     clicks, impressions = train.by_position.by_cell(train.slots)
-    naive = ((clicks + 1) / (impressions + impressions.sum() / clicks.sum()))[log.position]
+    usual = clicks.sum() / impressions.sum()
+    naive = smoothed_rate(clicks, impressions, usual, 1 / usual)[log.position]
     dimensions = list(_dimensions(fitted))
     drawn: list[list[np.ndarray]] = [[] for _ in dimensions]
     for number in range(_DRAWS):

@@ -8,24 +8,21 @@ from slatelab.clicks.fitting.forecast import forecast
 from slatelab.clicks.fitting.pages import Pages
 from slatelab.clicks.fitting.posterior import Users
 from slatelab.logs.log import Log
+from slatelab.stats.shrinkage import ShrunkRates
 
 MOST_SEGMENTS = 20
-_PRIOR_CLICKS = 5  # draws a small segment toward the rest
 
 
 class Segments(NamedTuple):
     names: tuple[str, ...]  # empty where the log has none
     train: np.ndarray  # each page's segment
     held_out: np.ndarray
-    boost: np.ndarray  # by segment: multiplies attraction
-    clicks: np.ndarray  # by segment: what that rests on
+    rates: ShrunkRates | None = None  # by segment: clicks over those that the fit alone expects
 
     @staticmethod
     def of(train: Log, held_out: Log, users: Users, pages: Pages) -> "Segments":
         if train.segment is None or held_out.segment is None or held_out.segment_ids is None:
-            return Segments(
-                (), np.zeros(train.pages, np.int32), np.zeros(held_out.pages, np.int32), *np.ones((2, 1))
-            )
+            return Segments((), np.zeros(train.pages, np.int32), np.zeros(held_out.pages, np.int32))
         sizes = np.bincount(np.append(train.segment, held_out.segment), minlength=len(held_out.segment_ids))
         largest = np.argsort(-sizes, kind="stable")[: min(MOST_SEGMENTS, np.count_nonzero(sizes))]
         names = tuple(str(name) or "(blank)" for name in held_out.segment_ids[largest])
@@ -34,14 +31,22 @@ class Segments(NamedTuple):
         group[largest] = np.arange(len(largest))
 
         of_page, boost = group[train.segment], np.ones(len(names))
-        of_row, shown = of_page[train.page_of_row], 1 if train.impressions is None else train.impressions
-        clicks = np.bincount(of_row, train.click, len(names)) + _PRIOR_CLICKS
-        for _ in range(4):
-            expected = np.bincount(of_row, forecast(users, pages, boost[of_page]).chance * shown, len(names))
-            boost *= clicks / (expected + _PRIOR_CLICKS * boost)
-        return Segments(names, of_page, group[held_out.segment], boost, clicks)
+        clicks = np.bincount(train.page_of_row, train.click)
+        shown = 1 if train.impressions is None else train.impressions
+        for _ in range(4):  # clicks need not grow in proportion to attraction
+            expected = np.bincount(train.page_of_row, forecast(users, pages, boost[of_page]).chance * shown)
+            rates = ShrunkRates.of(clicks, expected / boost[of_page], of_page, len(names))
+            boost = rates.mean
+        return Segments(names, of_page, group[held_out.segment], rates)
+
+    @property
+    def boost(self) -> np.ndarray:
+        """By segment: multiplies attraction."""
+        return self.rates.mean if self.rates else np.ones(1)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
-        """Their common level is left alone, since the attractions already carry its doubt."""
-        drawn = rng.gamma(self.clicks)
-        return self.boost * drawn / self.clicks * self.clicks.sum() / drawn.sum()
+        """Their common level is left alone, since the attractions already carry its uncertainty."""
+        if self.rates is None:
+            return self.boost
+        drawn = self.rates.draw(rng)
+        return drawn * (self.rates.trials @ self.boost) / (self.rates.trials @ drawn)
