@@ -37,7 +37,7 @@ def replacing(path: str | PathLike[str]) -> Iterator[Path]:
 
 def check_suffix(path: Path, *suffixes: str) -> None:
     if not path.name.lower().endswith(suffixes):
-        raise InputError(f"{path}: end the name with {'one of ' * (len(suffixes) > 1)}{', '.join(suffixes)}")
+        raise InputError(f"{path}: end the name with {' or '.join(suffixes)}")
 
 
 def write_table(

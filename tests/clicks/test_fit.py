@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from benchmarks.click_logs import click_model, clicked_log, ranked_slates, shuffled_log
 from slatelab.clicks.fit import fit
-from slatelab.clicks.fitting.beliefs import EVIDENCE, Normal, believe, sample
+from slatelab.clicks.fitting.marginals import EVIDENCE, Normal, posterior_moments, sample
 from slatelab.errors import InputError
 from slatelab.logs.read import read_log
 from slatelab.logs.write import to_frame, write_log
@@ -51,8 +51,10 @@ def test_a_pairs_posterior_matches_a_fine_grid(hits, skips, examined):
     evidence = np.array([(hits, skips * pull, skips * pull**2)] * len(copies), EVIDENCE)
     given = (evidence, 0.2 * copies, Normal(-2 * copies, copies))
     drawn = sample(*given, np.uint64(1))
-    assert (believe(*given).mean[0], drawn.mean()) == pytest.approx((mean, mean), abs=0.03 * spread)
-    assert (believe(*given).variance[0] ** 0.5, drawn.std()) == pytest.approx((spread, spread), rel=0.04)
+    assert (posterior_moments(*given).mean[0], drawn.mean()) == pytest.approx((mean, mean), abs=0.03 * spread)
+    assert (posterior_moments(*given).variance[0] ** 0.5, drawn.std()) == pytest.approx(
+        (spread, spread), rel=0.04
+    )
 
 
 @pytest.mark.parametrize("model", ["pbm", "dbn"])

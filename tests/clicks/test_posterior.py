@@ -9,7 +9,7 @@ from scipy.special import expit
 from benchmarks.click_logs import click_model, clicked_log, ranked_slates
 from slatelab.clicks.fit import fit
 from slatelab.clicks.fitting.forecast import forecast
-from slatelab.clicks.fitting.posterior import Users
+from slatelab.clicks.fitting.posterior import Parameters
 
 SLOTS, WORLDS, DRAWS = 6, 40, 24
 
@@ -29,7 +29,7 @@ def errors(model, explore, pages, draw):
         logged = result.split.train.part(0, 500)
         hits, trials = result.split.train.by_position.by_pair(1 / np.arange(1, SLOTS + 1))
         best = replace(logged.part(0, 1), pair=np.argsort(-hits / (trials + 1))[:SLOTS].astype(np.int32))
-        worlds = [Users(clicks, attraction[0, result.split.item])]
+        worlds = [Parameters(clicks, attraction[0, result.split.item])]
         worlds += [draw(result.posterior, seed, number) for number in range(DRAWS)]
         truth, *lifts = (forecast(u, best).chance.mean() / forecast(u, logged).chance.mean() for u in worlds)
         yield (np.mean(lifts) - truth) / np.std(lifts, ddof=1)
@@ -44,6 +44,6 @@ def test_intervals_cover_the_true_lift_and_are_not_too_wide(model, explore, page
     assert np.sqrt((z**2).mean()) > 1 / 1.5
 
 
-def test_that_check_sees_draws_that_leave_out_the_pairs_doubt():
+def test_that_check_sees_draws_that_leave_out_the_pairs_uncertainty():
     z = np.abs(list(errors("pbm", 0.1, 3000, lambda posterior, *name: posterior.draw(*name, pairs=False))))
     assert (z < 2.11).mean() < 0.85

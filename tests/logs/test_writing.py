@@ -60,6 +60,6 @@ def test_formulas_are_guarded_in_csv_alone_and_parquet_records_its_format(tmp_pa
 
 
 def test_an_unknown_suffix_is_refused_before_any_frame_is_made(tmp_path):
-    with pytest.raises(InputError, match="end the name with one of"):
+    with pytest.raises(InputError, match=r"end the name with \.parquet or"):
         write_table(iter(pytest.fail, None), tmp_path / "new" / "table.xlsx")
     assert not list(tmp_path.iterdir())

@@ -1,22 +1,24 @@
 """`slatelab.fit`: from a log to a click model, its figure and its saved world."""
 
 from pathlib import Path
-from typing import Any
 
 from slatelab.clicks import fit as fitting
+from slatelab.files import check_suffix
+from slatelab.logs.files import Source
+from slatelab.logs.log import Log
 from slatelab.report.fit import check_figure_name, write_figure
-from slatelab.worlds.log.saving import check_name, save_world
+from slatelab.worlds.log.saving import SUFFIX, save_world
 
 
 def fit(
-    log: Any,
+    log: Source | Log,
     model: str = "pbm",
-    test: Any = None,
+    test: Source | Log | None = None,
     holdout: float = 0.2,
     *,
     out: str | Path | None = None,
     save: str | Path | None = None,
-    **options: Any,
+    **options: object,
 ) -> fitting.Fit:
     """Fit `model` ("auto" chooses one), and score it on `test` or else on the last `holdout` of `log`.
 
@@ -28,7 +30,7 @@ def fit(
     if out:
         check_figure_name(Path(out))
     if save:
-        check_name(Path(save))
+        check_suffix(Path(save), SUFFIX)
     fitted = fitting.fit(log, model, test, holdout, **options)
     if out:
         write_figure(fitted, Path(out))

@@ -11,8 +11,10 @@ from slatelab.clicks.fitting.forecast import Score, examination_curve, forecast,
 from slatelab.clicks.fitting.posterior import Posterior
 from slatelab.clicks.fitting.split import Split, hold_out, split_of
 from slatelab.errors import InputError, unknown
+from slatelab.logs.files import Source
 from slatelab.logs.log import Log
 from slatelab.logs.positions import Separation
+from slatelab.logs.read import read_log
 from slatelab.stats.shrinkage import smoothed_rate
 
 if TYPE_CHECKING:
@@ -71,7 +73,7 @@ class Fit:
     def examination_interval(self) -> np.ndarray:
         """(2, positions): the ends of its 95% interval."""
         draws = (self.posterior.draw("interval", number, pairs=False) for number in range(_DRAWS))
-        curves = [self._relative(examination_curve(users, self.split.train)) for users in draws]
+        curves = [self._relative(examination_curve(parameters, self.split.train)) for parameters in draws]
         error = np.log(np.maximum(curves, 1e-300)).std(axis=0, ddof=1)
         return self.examination * np.exp(np.outer([-1.96, 1.96], error))
 
@@ -80,17 +82,17 @@ class Fit:
         """Each (query, item): its attraction, that estimate's error, and the counts that it rests on."""
         import pandas as pd
 
-        split, beliefs, count = self.split, self.posterior.beliefs, self.split.train.pairs
+        split, moments, count = self.split, self.posterior.moments, self.split.train.pairs
         clicks, shown = split.train.by_position.by_pair(np.ones(split.train.slots))
         table = pd.DataFrame({
             "query": self.held_out.query_ids[split.query],
             "item_id": self.held_out.item_ids[split.item],
-            "attraction": beliefs.mean[:count],
-            "attraction_sd": np.sqrt(beliefs.variance[:count]),
+            "attraction": moments.mean[:count],
+            "attraction_sd": np.sqrt(moments.variance[:count]),
             "clicks": clicks.astype(np.int64),
             "impressions": shown.astype(np.int64),
         })  # fmt: skip
-        return table.assign(satisfaction=1 - beliefs.mean[count:]) if len(beliefs.mean) > count else table
+        return table.assign(satisfaction=1 - moments.mean[count:]) if len(moments.mean) > count else table
 
     @property
     def notes(self) -> list[str]:
@@ -127,13 +129,17 @@ class Fit:
         return self.split.train.by_position.by_cell(self.split.train.slots)[1] > 0
 
 
-def fit(log: Any, model: str = "pbm", test: Any = None, holdout: float = 0.2, **options: Any) -> Fit:
+def fit(
+    log: Source | Log,
+    model: str = "pbm",
+    test: Source | Log | None = None,
+    holdout: float = 0.2,
+    **options: Any,
+) -> Fit:
     """Fit `model` ("auto" chooses one), and score it on `test` or else on the last `holdout` of `log`.
 
     A log is whatever `read_log` takes with these options.
     """
-    from slatelab.logs.read import read_log
-
     if model not in ("auto", *models()):
         raise InputError(unknown("click model", model, [*models(), "auto"]))
     train = read_log(log, **options)

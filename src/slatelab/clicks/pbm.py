@@ -7,7 +7,7 @@ from pydantic import Field
 
 from slatelab.clicks.contract import ClickSettings, by_position
 from slatelab.clicks.fitting.pages import Pages, bands
-from slatelab.clicks.fitting.tables import Table, curve_prior
+from slatelab.clicks.fitting.tables import ExaminationFamily, curve_prior
 from slatelab.engine.contract import Page
 from slatelab.engine.random import Key, child, uniform
 from slatelab.settings import Assumption, Probability
@@ -48,12 +48,14 @@ class PositionBasedSettings(ClickSettings):
         return Assumption(f"Position p is examined with probability {curve}, whatever else is on the page.")
 
     @staticmethod
-    def family(pages: Pages) -> Table:
+    def family(pages: Pages) -> ExaminationFamily:
         band, first = bands(pages.slots, exact=100)
         counts = (
             pages.by_position if len(first) == pages.slots else pages.count(band[pages.position], len(first))
         )
-        return Table(counts, *curve_prior(first), lambda examination: PositionBased(examination[band]))
+        return ExaminationFamily(
+            counts, *curve_prior(first), lambda examination: PositionBased(examination[band])
+        )
 
 
 SETTINGS = PositionBasedSettings

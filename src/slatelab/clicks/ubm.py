@@ -7,7 +7,7 @@ from pydantic import Field
 
 from slatelab.clicks.contract import ClickSettings
 from slatelab.clicks.fitting.pages import Pages, bands
-from slatelab.clicks.fitting.tables import Table, curve_prior
+from slatelab.clicks.fitting.tables import ExaminationFamily, curve_prior
 from slatelab.clicks.pbm import power_curve
 from slatelab.engine.contract import Page
 from slatelab.engine.kernels import compiled
@@ -60,7 +60,7 @@ class BrowsingSettings(ClickSettings):
         )
 
     @staticmethod
-    def family(pages: Pages) -> Table:
+    def family(pages: Pages) -> ExaminationFamily:
         pages.require_whole()
         position_band, positions = bands(pages.slots, exact=24)
         gap_band, gaps = bands(pages.slots, exact=12)
@@ -77,7 +77,7 @@ class BrowsingSettings(ClickSettings):
         covariance += np.outer(clicked, clicked) * (curve_prior(gaps[gap - 1])[1] + 0.5 * covariance)
         covariance += 0.15**2 * np.eye(len(mean))
         counts = pages.count(of_row, len(distinct))
-        return Table(counts, mean, covariance, lambda examination: Browsing(examination[cell]))
+        return ExaminationFamily(counts, mean, covariance, lambda examination: Browsing(examination[cell]))
 
 
 def _gaps(slots: int) -> np.ndarray:

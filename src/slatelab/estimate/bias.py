@@ -12,6 +12,7 @@ from slatelab.errors import InputError
 from slatelab.estimate.position.attraction import attraction
 from slatelab.estimate.position.examination import Curve, Unidentified, harvested, randomised
 from slatelab.estimate.position.regression_em import read_features, regression_em
+from slatelab.logs.files import Source
 from slatelab.logs.log import Log
 from slatelab.logs.options import ReadOptions
 from slatelab.logs.read import read_log
@@ -54,7 +55,7 @@ class PositionBias:
     def items(self) -> pd.DataFrame:
         """Each item's attraction by raw rate, by IPS, and as clicks over expected examinations (coec)."""
         log, pairs = self.log, self.log.pairs()
-        ids = {"query": log.query_ids[pairs.query]} if log.query_ids.tolist() != [""] else {}
+        ids = {"query": log.query_ids[pairs.query]} if log.has_queries else {}
         found = attraction(log, self.examination, self.clip)._asdict()
         frame = pd.DataFrame(ids | {"item_id": log.item_ids[pairs.item]} | found)
         frame = frame.astype({"impressions": int, "clicks": int})
@@ -73,7 +74,7 @@ class PositionBias:
         }
 
 
-def position_bias(log: Any, features: Any = None, **options: Any) -> PositionBias:
+def position_bias(log: Source | Log, features: Source | None = None, **options: object) -> PositionBias:
     """The examination curve by every method that the log can serve. Raises InputError if it serves none.
 
     `features` is a file or frame with `item_id` and further columns, for regression-EM.

@@ -1,8 +1,7 @@
 """Smooth minimisation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -12,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 def minimise(
     loss: Callable[[np.ndarray], tuple[float, np.ndarray]],
     start: np.ndarray,
-    bounds: Any = None,
+    bounds: Sequence[tuple[float | None, float | None]] | None = None,
     **options: float,
 ) -> np.ndarray:
     """L-BFGS on a loss that also returns its gradient. Its matrices are tiny, and threads only slow it."""

@@ -12,8 +12,7 @@ from slatelab.errors import InputError
 
 def check_output(path: Path, inputs: Iterable[str | None] = ()) -> None:
     """Refuse, before any work is done, a name that cannot be written or that is one of the inputs."""
-    if not path.name.lower().endswith((".csv", ".csv.gz")):
-        raise InputError(f"{path}: end the name with .csv or .csv.gz")
+    files.check_suffix(path, ".csv", ".csv.gz")
     if any(name and path.resolve() == Path(name).resolve() for name in inputs):
         raise InputError(f"{path} is an input, and would be overwritten; choose another name")
 

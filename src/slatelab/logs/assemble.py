@@ -30,9 +30,7 @@ def assemble(sheet: Sheet, context: dict[str, str]) -> tuple[Log, np.ndarray | N
     for name in filter(sheet.filled, ("propensity", "purchase", "revenue", "margin", "reward")):
         values = numbers(sheet, name, LOG_COLUMNS[name])
         if name == "propensity":
-            sheet.refuse(
-                name, values == 0, "is impossible, since the item was shown; give its chance, above 0"
-            )
+            sheet.refuse(name, values == 0, "is impossible, since the item was shown; give a value above 0")
         fields[name] = layout.by_row(values)
     if sheet.filled("action_count"):
         counts = numbers(sheet, "action_count", LOG_COLUMNS["action_count"]).astype(np.int32)

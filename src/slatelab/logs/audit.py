@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from slatelab.logs.log import Log
+from slatelab.logs.files import Source
+from slatelab.logs.log import MONEY, Log
 from slatelab.logs.positions import Cells
 from slatelab.logs.questions import Question, questions
 from slatelab.logs.read import read_log
@@ -31,7 +32,7 @@ class Audit:
     pages: int | None  # None for a log of counts
     impressions: int
     clicks: int
-    totals: dict[str, Any]  # items, and whichever of queries, users, times and money the log has
+    totals: dict[str, float | str]  # items, and whichever of queries, users, times and money the log has
     positions: list[Position]
     questions: list[Question]
 
@@ -65,7 +66,7 @@ class Audit:
         }
 
 
-def audit(source: Any, columns: Mapping[str, str] | None = None, **options: Any) -> Audit:
+def audit(source: Source | Log, columns: Mapping[str, str] | None = None, **options: Any) -> Audit:
     """Reads a log as `read_log` does, and accounts for it."""
     log = read_log(source, columns, **options)
     counted = log.impressions is not None
@@ -82,24 +83,13 @@ def audit(source: Any, columns: Mapping[str, str] | None = None, **options: Any)
     )
 
 
-def _totals(log: Log) -> Iterator[tuple[str, Any]]:
-    query = None if log.query_ids.tolist() == [""] else log.query
-    for name, codes in (
-        ("items", log.item),
-        ("queries", query),
-        ("users", log.user),
-        ("segments", log.segment),
-    ):
-        if codes is not None:
-            yield name, int(np.count_nonzero(np.bincount(codes)))
-    for name, amounts in (
-        ("purchases", log.purchase),
-        ("revenue", log.revenue),
-        ("margin", log.margin),
-        ("reward", log.reward),
-    ):
-        if amounts is not None:
-            yield name, float(amounts.sum())
+def _totals(log: Log) -> Iterator[tuple[str, float | str]]:
+    plurals = {"item": "items", "query": "queries", "user": "users", "segment": "segments"}
+    for name, codes in log.present(*plurals).items():
+        if name != "query" or log.has_queries:
+            yield plurals[name], int(np.count_nonzero(np.bincount(codes)))
+    for name, amounts in log.present(*MONEY, "reward").items():
+        yield name.replace("purchase", "purchases"), float(amounts.sum())
     if log.time is not None:
         for name, moment in ("first_time", log.time[0]), ("last_time", log.time[-1]):
             yield name, f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%dT%H:%M:%SZ}"

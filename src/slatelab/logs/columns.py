@@ -7,7 +7,7 @@ from math import inf
 from typing import Literal, NamedTuple
 
 from slatelab.errors import InputError, unknown
-from slatelab.logs.mends import column_option
+from slatelab.logs.hints import column_option
 
 
 class Column(NamedTuple):
@@ -101,8 +101,8 @@ def match(
         free = [name for name in header if plain(name) in wanted and name not in found.values()]
         if len(free) > 1:
             can_choose = takes_options and free[0] != free[1]
-            mend = f"choose with {column_option(ours, free[0])}" if can_choose else "rename one"
-            raise InputError(f"{file}: both {free[0]!r} and {free[1]!r} could be the column {ours}; {mend}")
+            hint = f"choose with {column_option(ours, free[0])}" if can_choose else "rename one"
+            raise InputError(f"{file}: both {free[0]!r} and {free[1]!r} could be the column {ours}; {hint}")
         if free:
             found[ours] = free[0]
 
@@ -124,8 +124,8 @@ def missing(
     """The error for a column that a file lacks, under our name or under the one that the user gave."""
     shown = ", ".join(repr(name[:30]) for name in header[:15]) + (", ..." if len(header) > 15 else "")
     nearest = get_close_matches(theirs or ours, header, n=1) or ["THEIRS"]
-    mend = f"say {column_option(ours, nearest[0])}" if takes_options else f"rename it {ours}"
+    hint = f"say {column_option(ours, nearest[0])}" if takes_options else f"rename it {ours}"
     return InputError(
         f"{file}: there is no column {theirs or ours!r}. The columns are {shown}. "
-        f"If one of them is it, {mend}"
+        f"If one of them is it, {hint}"
     )

@@ -1,7 +1,6 @@
 """Joins clicks and purchases to the shown items that they name."""
 
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,10 +30,8 @@ def join(log: Log, requests: np.ndarray, sources: list[Events]) -> Log:
         for name in "request_id", "item_id":
             if name not in sheet.columns:
                 raise sheet.missing(name)
-        request, item = (
-            pages.get_indexer(fingerprints(sheet, "request_id")),
-            look_up(sheet, "item_id", key="id"),
-        )
+        request = pages.get_indexer(fingerprints(sheet, "request_id"))
+        item = look_up(sheet, "item_id", key="id")
         wanted = request * items + item
         places = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
         matched = (request >= 0) & (item >= 0) & (keys[places] == wanted)
@@ -59,9 +56,8 @@ def join(log: Log, requests: np.ndarray, sources: list[Events]) -> Log:
 
 
 def _added(log: Log, name: str, rows: np.ndarray, amounts: np.ndarray) -> Log:
-    sums, before = np.bincount(rows, amounts, log.rows).astype(float), getattr(log, name)
-    change: dict[str, Any] = {name: sums if before is None else before + sums}
-    return replace(log, **change)
+    before = log.present(name).get(name, 0.0)
+    return log.with_columns({name: before + np.bincount(rows, amounts, log.rows)})
 
 
 def _reject(events: Events, reason: str, indices: np.ndarray) -> None:

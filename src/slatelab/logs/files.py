@@ -6,13 +6,13 @@ import gzip
 import os
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import StringIO
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Protocol, TypeAlias
 from uuid import uuid4
 
 import duckdb
@@ -24,6 +24,16 @@ from slatelab.logs.sql import Database, identifier, literal
 MAX_ROWS = 100_000_000
 SAMPLE = 1 << 18  # bytes in which to look for the header
 SEPARATORS = ",;\t|"
+
+
+class Frame(Protocol):
+    """A table in memory, from pandas, polars or Arrow."""
+
+    @property
+    def columns(self) -> object: ...
+
+
+Source: TypeAlias = str | os.PathLike[str] | Frame | Sequence["Source"]
 
 
 @dataclass
@@ -45,17 +55,17 @@ class File:
         return self.relation.removesuffix(")") + ", parallel=false, strict_mode=false)"
 
 
-def expand(source: Any) -> list[Any]:
+def expand(source: Source) -> list[Path | Frame]:
     """The paths and frames that a source stands for."""
     if isinstance(source, list | tuple) and source:
         parts = (part for each in source for part in expand(each))
         return list({part.resolve() if isinstance(part, Path) else id(part): part for part in parts}.values())
-    if hasattr(type(source), "columns"):
-        return [source]
     if not isinstance(source, str | os.PathLike):
-        raise InputError(
-            f"cannot read {source!r:.60}; give a path, a pattern, a list of paths or a data frame"
-        )
+        if isinstance(source, Sequence) or not hasattr(type(source), "columns"):
+            raise InputError(
+                f"cannot read {source!r:.60}; give a path, a pattern, a list of paths or a data frame"
+            )
+        return [source]
     path = Path(source).expanduser()
     if os.path.isfile(path):
         return [path]
@@ -105,7 +115,7 @@ def first_text(path: Path) -> str | None:
         return text.read(SAMPLE)
 
 
-def open_file(db: Database, part: Any, known: set[str]) -> File:
+def open_file(db: Database, part: Path | Frame, known: set[str]) -> File:
     """A path or a frame. A CSV file's header is the early row that holds the most `known` names."""
     if not isinstance(part, Path):
         return open_frame(db, part, "the data frame")
@@ -123,12 +133,15 @@ def open_file(db: Database, part: Any, known: set[str]) -> File:
         return _csv(part, arguments, start, known)
 
 
-def open_frame(db: Database, frame: Any, name: str) -> File:
+def open_frame(db: Database, frame: Frame, name: str) -> File:
+    import pandas as pd
+
     view = f"frame_{uuid4().hex}"
-    if any(getattr(getattr(frame, "index", None), "names", [])):
-        frame = frame.reset_index(drop=bool(set(frame.index.names) & set(frame.columns)))
-    if getattr(getattr(frame, "index", None), "names", None) and frame.columns.has_duplicates:
-        raise InputError(f"{name}: two columns are named {frame.columns[frame.columns.duplicated()][0]!r}")
+    if isinstance(frame, pd.DataFrame):
+        if (twice := frame.columns[frame.columns.duplicated()]).size:
+            raise InputError(f"{name}: two columns are named {twice[0]!r}")
+        if any(frame.index.names):
+            frame = frame.reset_index(drop=bool(set(frame.index.names) & set(frame.columns)))
     with explained(name):
         db.register(view, frame)
         return _typed(db, name, view)
@@ -179,15 +192,8 @@ def _json(db: Database, path: Path, arguments: str, start: str) -> File:
         with open_text(path) as lines:
             return f"row {next(islice((n for n, line in enumerate(lines, 1) if line.strip()), record, None))}"
 
-    return File(
-        str(path),
-        header,
-        {key: f"cell[{i}]" for i, key in enumerate(header, 1)},
-        relation,
-        place,
-        keyed=True,
-        broken="cell IS NULL",
-    )
+    cells = {key: f"cell[{i}]" for i, key in enumerate(header, 1)}
+    return File(str(path), header, cells, relation, place, keyed=True, broken="cell IS NULL")
 
 
 def _csv(path: Path, arguments: str, start: str, known: set[str]) -> File:

@@ -1,7 +1,7 @@
 """Unfolds a row per page, with its lists, into a row per shown item and a row per click."""
 
 from slatelab.logs.files import refuse_past_limit
-from slatelab.logs.mends import column_option
+from slatelab.logs.hints import column_option
 from slatelab.logs.sheet import Sheet, blank
 
 PER_ITEM = ("position", "propensity", "revenue", "margin")

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from typing import Any
+from pathlib import Path
 
 from slatelab.errors import InputError, unknown
 from slatelab.logs.columns import LOG_COLUMNS, known_names, missing, plain
-from slatelab.logs.files import File, explained, open_file
+from slatelab.logs.files import File, Frame, explained, open_file
+from slatelab.logs.hints import column_option, option
 from slatelab.logs.layouts import Selection, columnar, metarank, ubi, vw
-from slatelab.logs.mends import column_option, option
 from slatelab.logs.sheet import Sheet
 from slatelab.logs.sql import Database
 
@@ -19,7 +19,7 @@ NOT_SHOWN = (
 _TRACKERS = (metarank.select, ubi.select, vw.select)
 
 
-def load(sheet: Sheet, parts: list[Any], event_parts: list[Any]) -> dict[str, str]:
+def load(sheet: Sheet, parts: list[Path | Frame], event_parts: list[Path | Frame]) -> dict[str, str]:
     """Returns the sheet's name for each context column."""
     mapping = sheet.options.columns
     for ours in mapping.keys() - LOG_COLUMNS.keys():

@@ -1,8 +1,9 @@
 """The one validated form that every log is read into."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,7 +12,9 @@ from slatelab.logs.reading import Reading
 
 BY_ROW = ("item", "position", "click", "impressions", "propensity", "purchase", "revenue", "margin", "reward")
 BY_PAGE = ("query", "user", "segment", "time", "actions", "request_ids")
+MONEY = ("purchase", "revenue", "margin")
 CODED = ("item", "query", "user", "segment")
+ID_TABLES = tuple(f"{name}_ids" for name in CODED)
 MAX_POSITIONS = 1000  # for fitting anything by position
 
 
@@ -71,13 +74,20 @@ class Log:
     def rows(self) -> int:
         return len(self.item)
 
+    @property
+    def has_queries(self) -> bool:
+        return self.query_ids.tolist() != [""]
+
     @cached_property
     def page_of_row(self) -> np.ndarray:
         return np.repeat(np.arange(self.pages, dtype=np.int32), np.diff(self.starts))
 
-    def columns(self, *names: str) -> dict[str, np.ndarray]:
+    def present(self, *names: str) -> dict[str, np.ndarray]:
         """Those of these fields that the log has."""
         return {name: values for name in names if (values := getattr(self, name)) is not None}
+
+    def with_columns(self, columns: Mapping[str, Any]) -> Self:
+        return replace(self, **columns)
 
     def take(self, pages: np.ndarray | slice) -> "Log":
         """The log of these pages (indices, a mask or a slice), with the same id tables."""
@@ -89,13 +99,10 @@ class Log:
             rows = slice(first, first + starts[-1])
         else:
             rows = np.repeat(self.starts[:-1][pages] - starts[:-1], lengths) + np.arange(starts[-1])
-        taken = {
-            name: values[chosen]
-            for names, chosen in ((BY_ROW, rows), (BY_PAGE, pages))
-            for name in names
-            if (values := getattr(self, name)) is not None
-        }
-        return replace(self, starts=starts, context={k: v[rows] for k, v in self.context.items()}, **taken)
+        taken = {name: values[rows] for name, values in self.present(*BY_ROW).items()}
+        taken |= {name: values[pages] for name, values in self.present(*BY_PAGE).items()}
+        context = {name: values[rows] for name, values in self.context.items()}
+        return self.with_columns({"starts": starts, "context": context, **taken})
 
     def split(self, holdout: float) -> tuple["Log", "Log"]:
         """The earlier pages, and the last `holdout` share of them. Both keep the id tables.
@@ -118,16 +125,16 @@ class Log:
         """This log in the codes of `other`. Ids that `other` lacks follow its own."""
         import pandas as pd
 
-        recoded: dict[str, Any] = {}
-        for name in CODED:
-            ours, theirs = getattr(self, f"{name}_ids"), getattr(other, f"{name}_ids")
-            if ours is not None and theirs is not None and ours is not theirs:
+        recoded: dict[str, np.ndarray] = {}
+        known = other.present(*ID_TABLES)
+        for table, ours in self.present(*known).items():
+            if ours is not (theirs := known[table]):
                 codes = pd.Index(theirs, dtype=object).get_indexer(pd.Index(ours, dtype=object))
-                new = codes < 0
+                new, name = codes < 0, table.removesuffix("_ids")
                 codes[new] = len(theirs) + np.arange(new.sum())
                 recoded[name] = codes.astype(np.int32)[getattr(self, name)]
-                recoded[f"{name}_ids"] = np.concatenate([theirs, ours[new]])
-        return replace(self, **recoded)
+                recoded[table] = np.concatenate([theirs, ours[new]])
+        return self.with_columns(recoded)
 
     def pairs(self) -> Pairs:
         """The distinct (query, item) pairs, worked out once."""

@@ -2,10 +2,9 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from slatelab.errors import InputError
-from slatelab.settings import Probability, Settings, StudyFile
+from slatelab.settings import Probability, Settings, StudyFile, validated
 
 
 class ReadOptions(Settings):
@@ -39,15 +38,10 @@ class ReadOptions(Settings):
     """A log with more pages than this does not keep its request ids in memory. No estimate needs them."""
 
     @classmethod
-    def checked(cls, **options: Any) -> Self:
+    def checked(cls, **options: object) -> Self:
         """These options, or an InputError that names the wrong one. None stands for the default."""
-        try:
-            return cls(**{name: value for name, value in options.items() if value is not None})
-        except ValidationError as error:
-            fault = error.errors()[0]
-            where = ".".join(map(str, fault["loc"])) or "reading options"
-            raise InputError(f"{where}: {fault['msg'].removeprefix('Value error, ')}") from None
+        return validated(cls, {name: value for name, value in options.items() if value is not None})
 
     def read_options(self) -> dict[str, Any]:
         """The keyword arguments for `read_log`, without the fields of a subclass."""
-        return {name: getattr(self, name) for name in ReadOptions.model_fields}
+        return {name: value for name, value in self if name in ReadOptions.model_fields}

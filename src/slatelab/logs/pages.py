@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from slatelab.logs.columns import LOG_COLUMNS
+from slatelab.logs.hints import option
 from slatelab.logs.ids import fingerprints, refuse_bad_ids
 from slatelab.logs.log import sort_keys
-from slatelab.logs.mends import option
 from slatelab.logs.sheet import Sheet
 from slatelab.logs.times import times
 from slatelab.logs.values import numbers

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from slatelab.logs.log import Log
+from slatelab.logs.log import MONEY, Log
 from slatelab.logs.positions import HINT, Cells, separation
 
 FEW_CLICKS = 400  # with fewer, the overall click rate alone is uncertain by more than a tenth of itself
@@ -107,7 +107,7 @@ def _days(log: Log) -> Finding:
 
 
 def _money(log: Log) -> Finding:
-    present = [name for name in ("purchase", "revenue", "margin") if getattr(log, name) is not None]
+    present = log.present(*MONEY)
     if not present:
         return "no", "the log has no purchase, revenue or margin"
     return "yes" if len(present) == 3 else "partly", f"the log has {', '.join(present)}"

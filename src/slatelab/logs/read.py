@@ -6,8 +6,7 @@ from typing import Any
 from slatelab.errors import InputError
 from slatelab.logs.assemble import assemble
 from slatelab.logs.events import Events, join
-from slatelab.logs.files import expand
-from slatelab.logs.furniture import drop_furniture
+from slatelab.logs.files import Source, expand
 from slatelab.logs.layouts import vw
 from slatelab.logs.lists import unfold
 from slatelab.logs.loading import NOT_SHOWN, load
@@ -16,9 +15,10 @@ from slatelab.logs.options import ReadOptions
 from slatelab.logs.sheet import Sheet, blank
 from slatelab.logs.sql import database
 from slatelab.logs.streams import separate
+from slatelab.logs.totals import drop_headers_and_totals
 
 
-def read_log(source: Any, columns: Mapping[str, str] | None = None, **options: Any) -> Log:
+def read_log(source: Source | Log, columns: Mapping[str, str] | None = None, **options: Any) -> Log:
     """Reads a path, a pattern, a folder, a list of them, or a pandas or polars frame. A Log passes as it is.
 
     `columns` maps our column names to the log's, and `options` are the fields of `ReadOptions`.
@@ -42,7 +42,7 @@ def read_log(source: Any, columns: Mapping[str, str] | None = None, **options: A
 def _shown_and_outcomes(sheet: Sheet) -> tuple[Sheet, list[Events]]:
     """A row per shown item, and the clicks and purchases that are to be joined to them."""
     keys = ["request_id"] if "event" in sheet.columns else ["request_id", "item_id", "position", "timestamp"]
-    drop_furniture(sheet, [blank(name) for name in keys if name in sheet.columns])
+    drop_headers_and_totals(sheet, [blank(name) for name in keys if name in sheet.columns])
     if "cost" in sheet.columns:
         vw.drop_unlabelled(sheet)
     shown, outcomes = separate(sheet) if "event" in sheet.columns else (sheet, [])

@@ -1,11 +1,11 @@
 """A table of scores or probabilities: the simplest way to state a policy."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from slatelab.errors import InputError
+from slatelab.logs.files import Source
 from slatelab.logs.table import Column, Table, log_column, read_table
 
 FORMAT = 1
@@ -38,7 +38,7 @@ class Scores:
         return self.table["learned_from"][0] if "learned_from" in self.table else ""
 
 
-def read_scores(source: Any) -> Scores:
+def read_scores(source: Source) -> Scores:
     """A file or frame with `item_id`, and `score`, `probability` or `position`. Raises InputError."""
     import pandas as pd
 

@@ -37,7 +37,7 @@ class Sheet:
     table: str = "cells"
     condition: str = "true"
     record: str = "rowid"  # SQL for the number of the record that a row came from
-    takes_options: bool = True  # the user can set `options`, so an error may name one as its mend
+    takes_options: bool = True  # the user can set `options`, so an error may name one in its hint
 
     def append(self, file: File, cells: Mapping[str, str], names: Mapping[str, str]) -> None:
         """Load a file. `cells` has the SQL for each of our columns, and `names` has their names for them."""

@@ -6,8 +6,8 @@ from dataclasses import replace
 from slatelab.errors import InputError
 from slatelab.logs.columns import LOG_COLUMNS, plain
 from slatelab.logs.events import Events
+from slatelab.logs.hints import event_option
 from slatelab.logs.loading import NOT_SHOWN
-from slatelab.logs.mends import event_option
 from slatelab.logs.sheet import Sheet, blank
 from slatelab.logs.sql import literal
 from slatelab.logs.values import parse

@@ -2,16 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from slatelab.logs.columns import Column, known_names, log_column, match, missing
-from slatelab.logs.files import expand, open_file
-from slatelab.logs.furniture import drop_furniture
+from slatelab.logs.files import Source, expand, open_file
 from slatelab.logs.options import ReadOptions
 from slatelab.logs.sheet import Part, Sheet, blank, cell_error
 from slatelab.logs.sql import database
+from slatelab.logs.totals import drop_headers_and_totals
 from slatelab.logs.values import parse
 
 __all__ = ["Column", "Table", "log_column", "read_table"]
@@ -52,12 +51,12 @@ class Table:
 
 
 def read_table(
-    source: Any,
+    source: Source,
     schema: Mapping[str, Column],
     columns: Mapping[str, str] | None = None,
     *,
     others: bool = False,
-    **options: Any,
+    **options: object,
 ) -> Table:
     """The columns of `schema` from a CSV, JSON Lines or Parquet file, or from a frame.
 
@@ -83,7 +82,9 @@ def read_table(
                     names[aliases.setdefault(theirs, f"other_{len(aliases)}")] = theirs
             sheet.append(file, {ours: file.cells[theirs] for ours, theirs in names.items()}, names)
         wanted = {name: column for name, column in schema.items() if name in sheet.columns}
-        drop_furniture(sheet, [blank(name) for name, column in wanted.items() if column.blank is None])
+        drop_headers_and_totals(
+            sheet, [blank(name) for name, column in wanted.items() if column.blank is None]
+        )
         return Table(
             sheet.name,
             {name: parse(sheet, name, column) for name, column in wanted.items()},

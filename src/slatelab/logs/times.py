@@ -3,7 +3,7 @@
 import numpy as np
 
 from slatelab.logs.columns import plain
-from slatelab.logs.mends import option
+from slatelab.logs.hints import option
 from slatelab.logs.sheet import Sheet
 
 _EARLIEST, _LATEST = -2.2e9, 7.3e9  # about the years 1900 and 2200

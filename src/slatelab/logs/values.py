@@ -3,8 +3,8 @@
 import numpy as np
 
 from slatelab.logs.columns import Column
+from slatelab.logs.hints import option
 from slatelab.logs.ids import encode, id_table
-from slatelab.logs.mends import option
 from slatelab.logs.sheet import Sheet
 from slatelab.logs.times import times
 
@@ -83,7 +83,7 @@ def _decimal_mark(sheet: Sheet, name: str, column: Column, readings: dict[str, s
         for number in readings.values()
     )
     if point == comma:
-        mend = f"say {option('decimal', '.', ',')}" if sheet.takes_options else _UNAMBIGUOUS
-        why = f"could have a decimal mark or a thousands mark; {mend}"
+        hint = f"say {option('decimal', '.', ',')}" if sheet.takes_options else _UNAMBIGUOUS
+        why = f"could have a decimal mark or a thousands mark; {hint}"
         marked.refuse_where(name, f"{readings['.']} != {readings[',']}", why)
     return "," if comma > point else "."

@@ -1,13 +1,13 @@
 """Fits the models in which users read from the top. Only what follows a page's last click is hidden."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from slatelab.clicks.chain import DULL, KEEN, SKIP, Chain
-from slatelab.clicks.fitting.beliefs import EVIDENCE, Beliefs, Normal, believe, without_skip
-from slatelab.clicks.fitting.family import Expectation, Family
+from slatelab.clicks.fitting.family import Expectation, Family, expit
+from slatelab.clicks.fitting.marginals import EVIDENCE, Moments, Normal, posterior_moments, without_skip
 from slatelab.clicks.fitting.pages import Pages
 from slatelab.engine.kernels import compiled, kernel
 
@@ -18,9 +18,7 @@ class Readings(NamedTuple):
     starts: np.ndarray
     pair: np.ndarray  # by row
     click: np.ndarray  # by row
-    last: (
-        np.ndarray
-    )  # by page: the row of the last click that the model can explain, or the row before the page
+    last: np.ndarray  # by page: the row of the last click that the model explains, or the row before the page
 
 
 class Sums(NamedTuple):
@@ -32,7 +30,7 @@ class Sums(NamedTuple):
 
 
 class ChainFamily(Family):
-    """The shared parameters are the logits of the named chances, from which `build` makes a chain."""
+    """The shared parameters are the logits of the named probabilities, from which `build` makes a chain."""
 
     coupled = True
 
@@ -62,33 +60,31 @@ class ChainFamily(Family):
     def evidence(self, shared: np.ndarray, point: np.ndarray) -> np.ndarray:
         return self._read(shared, point)[0]
 
-    def expect(
-        self, shared: np.ndarray, point: np.ndarray, prior: Normal, features: np.ndarray
-    ) -> Expectation:
-        chances, (evidence, sums) = 1 / (1 + np.exp(-shared)), self._read(shared, point)
-        beliefs = believe(evidence, point, prior)
+    def expect(self, shared: np.ndarray, point: np.ndarray, prior: Normal, moves: np.ndarray) -> Expectation:
+        go_on, (evidence, sums) = expit(shared), self._read(shared, point)
+        moments = posterior_moments(evidence, point, prior)
         moved = np.empty(len(point))
-        _leave_out_a_skip(evidence, point, beliefs, moved)
-        scale = chances * (1 - chances)  # each chance has a uniform prior
-        gradient = scale * (self.uses @ sums.slope.ravel()) + 1 - 2 * chances
-        bend = scale * abs((1 - 2 * chances) * (self.uses @ sums.slope.ravel()) + 2)  # of the logit itself
+        _leave_out_a_skip(evidence, point, moments, moved)
+        scale, slope = go_on * (1 - go_on), self.uses @ sums.slope.ravel()
+        gradient = scale * slope + 1 - 2 * go_on  # each probability has a uniform prior
+        bend = scale * abs((1 - 2 * go_on) * slope + 2)  # of the logit itself
         information = np.diag(scale**2 * (self.uses @ sums.information.ravel()) + np.maximum(bend, 2 * scale))
-        precision = np.maximum(1 / beliefs.logit_variance - 1 / prior.spread**2, 0)
-        coupling = np.zeros((len(shared), features.shape[1]))
-        return Expectation(beliefs, moved, gradient, information, coupling, precision)
+        precision = np.maximum(1 / moments.logit_variance - 1 / prior.spread**2, 0)
+        coupling = np.zeros((len(shared), moves.shape[1]))
+        return Expectation(moments, moved, gradient, information, coupling, precision)
 
     def state(self, shared: np.ndarray, units: np.ndarray) -> Chain:
-        return self.build(1 / (1 + np.exp(-shared)))._replace(unsatisfied=units[self.pages.pairs :])
+        return self.build(expit(shared))._replace(unsatisfied=units[self.pages.pairs :])
 
     def named(self, shared: np.ndarray) -> dict[str, float]:
-        return dict(zip(self.names, (1 / (1 + np.exp(-shared))).tolist(), strict=True))
+        return dict(zip(self.names, expit(shared).tolist(), strict=True))
 
     def displace(self, shared: np.ndarray, shift: np.ndarray, error: np.ndarray) -> np.ndarray:
         """Through the Beta of the same peak and curvature, since a logit is far from normal near 0 and 1."""
-        from scipy.special import betaincinv, expit, logit, ndtr
+        from scipy.special import betaincinv, logit, ndtr
 
-        chances = expit(shared)
-        drawn = betaincinv(1 / (error**2 * (1 - chances)), 1 / (error**2 * chances), ndtr(shift / error))
+        go_on = expit(shared)
+        drawn = betaincinv(1 / (error**2 * (1 - go_on)), 1 / (error**2 * go_on), ndtr(shift / error))
         return logit(np.clip(drawn, 1e-6, 1 - 1e-9))
 
     def _read(self, shared: np.ndarray, point: np.ndarray) -> tuple[np.ndarray, Sums]:
@@ -124,7 +120,7 @@ def _find_last_clicks(readings: Readings, one_click: bool) -> int:
 
 
 @kernel
-def _weigh(evidence: np.ndarray, unit: Any, at: float, slope: float) -> None:
+def _weigh(evidence: np.ndarray, unit: np.uint32, at: float, slope: float) -> None:
     """Add a factor that is linear in the unit, by the slope of its log. A rising one is part of a hit."""
     if slope > 0:
         evidence[unit]["hits"] += at * slope
@@ -134,7 +130,9 @@ def _weigh(evidence: np.ndarray, unit: Any, at: float, slope: float) -> None:
 
 
 @kernel
-def _after_click(chain: Chain, sums: Sums, pair: Any, slot: int, attraction: float, quiet: float) -> float:
+def _after_click(
+    chain: Chain, sums: Sums, pair: np.uint32, slot: int, attraction: float, quiet: float
+) -> float:
     """Weigh a click and what followed. Returns the chance of going on, over that of what was seen.
 
     `quiet` is the chance of no further click if the user went on, or negative where there was one.
@@ -191,8 +189,8 @@ def _read_pages(readings: Readings, chain: Chain, attractions: np.ndarray, sums:
 
 
 @compiled
-def _leave_out_a_skip(evidence: np.ndarray, point: np.ndarray, beliefs: Beliefs, moved: np.ndarray) -> None:
+def _leave_out_a_skip(evidence: np.ndarray, point: np.ndarray, moments: Moments, moved: np.ndarray) -> None:
     for unit in range(len(point)):
         slope, curvature = evidence[unit]["slope"], evidence[unit]["curvature"]
         examined = min((1 - point[unit]) * curvature / slope, 1.0) if slope > 0 else 0.0
-        moved[unit] = without_skip(beliefs.mean[unit], beliefs.variance[unit], examined)
+        moved[unit] = without_skip(moments.mean[unit], moments.variance[unit], examined)

@@ -1,25 +1,28 @@
 """What the fit needs from a click model whose parameters are left open."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.clicks.fitting.beliefs import Beliefs, Normal
+from slatelab.clicks.fitting.marginals import Moments, Normal
+
+
+def expit(logits: np.ndarray) -> np.ndarray:
+    """Never quite 0 or 1, so that the logit can be taken again."""
+    return 1 / (1 + np.exp(-np.clip(logits, -25, 25)))
 
 
 class Expectation(NamedTuple):
     """The result of one pass over the log."""
 
-    beliefs: Beliefs
+    moments: Moments
     point: np.ndarray  # by unit: where to measure the evidence next
     gradient: np.ndarray  # of the log posterior, in the shared parameters
-    information: (
-        np.ndarray
-    )  # (shared, shared): about the likelihood's curvature, with the units integrated out
-    coupling: np.ndarray  # (shared, features): the same, between those and the weights of the prior
+    information: np.ndarray  # (shared, shared): about the likelihood's curvature, with units integrated out
+    coupling: np.ndarray  # (shared, weights): the same, between those and the weights of the prior
     precision: np.ndarray  # by unit: what the log alone knows of its logit
-    follows: Any = None  # how far units move with the shared parameters, for `doubt`
+    follows: np.ndarray = np.zeros(0)  # how far units move with the shared parameters, for `reml_terms`
 
 
 class Family(ABC):
@@ -39,23 +42,21 @@ class Family(ABC):
         """What the log says of each unit, measured where the units have the values `point`."""
 
     @abstractmethod
-    def expect(
-        self, shared: np.ndarray, point: np.ndarray, prior: Normal, features: np.ndarray
-    ) -> Expectation:
-        """The E step."""
+    def expect(self, shared: np.ndarray, point: np.ndarray, prior: Normal, moves: np.ndarray) -> Expectation:
+        """The E step. `moves` is (units, weights): how each weight of its prior moves a unit."""
 
     @abstractmethod
-    def state(self, shared: np.ndarray, units: np.ndarray) -> Any:
-        """The click model with these values."""
+    def state(self, shared: np.ndarray, units: np.ndarray) -> tuple:
+        """The click model's state, with these values."""
 
-    def doubt(
+    def reml_terms(
         self, found: Expectation, prior: Normal, shared: np.ndarray, crossed: np.ndarray, follows: np.ndarray
-    ) -> tuple[Any, Any]:
-        """What the shared parameters' doubt adds to each pair's variance, and to their own gradient.
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """What the shared parameters' uncertainty adds to each pair's variance, and to their own gradient.
 
         `shared` is their covariance, and `crossed` that with the prior's weights, which each pair `follows`.
         """
-        return 0.0, 0.0
+        return np.zeros(1), np.zeros(1)
 
     def level(self, shared: np.ndarray) -> float:
         """What these parameters add to the prior logit of every attraction."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.clicks.fitting.pages import Pages
+from slatelab.clicks.fitting.pages import Arrays, Pages
 from slatelab.engine.kernels import compiled
 
 FEATURES, EXPOSURE = 4, 2  # the columns are a constant, height, exposure and the size of the query
@@ -50,16 +50,7 @@ def logger_features(train: Pages, later: Pages) -> np.ndarray:
 
 def _add(tally: Tally, pages: Pages) -> None:
     height = -np.log1p(np.arange(pages.slots))
-    _tally(
-        pages.starts,
-        pages.query,
-        pages.pair,
-        pages.position,
-        pages.impressions,
-        height,
-        np.exp(height),
-        tally,
-    )
+    _tally(pages.arrays, height, np.exp(height), tally)
 
 
 def _features(tally: Tally, steady: bool) -> np.ndarray:
@@ -81,16 +72,8 @@ def _is_steady(tally: Tally) -> bool:
 
 
 @compiled
-def _tally(
-    starts: np.ndarray,
-    query: np.ndarray,
-    pair: np.ndarray,
-    position: np.ndarray,
-    impressions: np.ndarray,
-    height: np.ndarray,
-    attention: np.ndarray,
-    tally: Tally,
-) -> None:
+def _tally(pages: Arrays, height: np.ndarray, attention: np.ndarray, tally: Tally) -> None:
+    starts, query, pair, position, _, impressions = pages
     for page in range(len(query)):
         turn = tally.pages[query[page]]
         for row in range(starts[page], starts[page + 1]):

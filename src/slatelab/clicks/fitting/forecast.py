@@ -1,13 +1,13 @@
 """The clicks that a fitted model expects on given pages, and how well those match what happened."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from slatelab.clicks.contract import attend, follow
-from slatelab.clicks.fitting.pages import Pages
-from slatelab.clicks.fitting.posterior import Users
+from slatelab.clicks.fitting.pages import Arrays, Pages
+from slatelab.clicks.fitting.posterior import Parameters
 from slatelab.engine.contract import Page
 from slatelab.engine.kernels import compiled
 
@@ -26,32 +26,19 @@ class Score(NamedTuple):
     perplexity: float  # the mean over positions, not given any click
 
 
-def forecast(users: Users, pages: Pages, boost: np.ndarray | None = None) -> Forecast:
+def forecast(parameters: Parameters, pages: Pages, boost: np.ndarray | None = None) -> Forecast:
     """`boost` multiplies the attractions on each page."""
     boost = np.ones(len(pages)) if boost is None else boost
     result = Forecast(*np.empty((2, len(pages.pair))))
-    scratch = Page(np.zeros(pages.slots, np.int32), *np.zeros((3, pages.slots)))
-    _forecast(
-        users.clicks,
-        users.attraction,
-        boost,
-        pages.starts,
-        pages.pair,
-        pages.position,
-        pages.click,
-        scratch,
-        result,
-    )
+    _forecast(parameters, boost, pages.arrays, _blank_page(pages.slots), result)
     return result
 
 
-def examination_curve(users: Users, pages: Pages) -> np.ndarray:
+def examination_curve(parameters: Parameters, pages: Pages) -> np.ndarray:
     """Each position's mean chance of being examined, on a sample of these pages and at every position."""
     chosen = np.unique(np.linspace(0, len(pages) - 1, 2000).astype(np.int64))
-    scratch, total = Page(np.zeros(pages.slots, np.int32), *np.zeros((3, pages.slots))), np.zeros(pages.slots)
-    _add_attention(
-        users.clicks, users.attraction, pages.starts, pages.pair, pages.position, chosen, scratch, total
-    )
+    total = np.zeros(pages.slots)
+    _add_attention(parameters, pages.arrays, chosen, _blank_page(pages.slots), total)
     return total / len(chosen)
 
 
@@ -69,16 +56,19 @@ def score(chance: np.ndarray, given_above: np.ndarray, pages: Pages) -> Score:
     return Score(float(mean), float(np.exp(-by_position).mean()))
 
 
+def _blank_page(slots: int) -> Page:
+    return Page(np.zeros(slots, np.int32), *np.zeros((3, slots)))
+
+
 def _log_likelihoods(chance: np.ndarray, pages: Pages) -> np.ndarray:
     result = np.empty(len(chance))
-    _fill_log_likelihoods(chance, pages.click, pages.impressions, result)
+    _fill_log_likelihoods(chance, pages.arrays, result)
     return result
 
 
 @compiled
-def _fill_log_likelihoods(
-    chance: np.ndarray, click: np.ndarray, impressions: np.ndarray, result: np.ndarray
-) -> None:
+def _fill_log_likelihoods(chance: np.ndarray, pages: Arrays, result: np.ndarray) -> None:
+    click, impressions = pages.click, pages.impressions
     for row in range(len(chance)):
         skips = (impressions[row] if len(impressions) else 1) - click[row]
         result[row] = skips * math.log(max(1 - chance[row], LEAST_CHANCE))
@@ -88,16 +78,9 @@ def _fill_log_likelihoods(
 
 @compiled
 def _forecast(
-    model: Any,
-    attraction: np.ndarray,
-    boost: np.ndarray,
-    starts: np.ndarray,
-    pair: np.ndarray,
-    position: np.ndarray,
-    click: np.ndarray,
-    whole: Page,
-    result: Forecast,
+    parameters: Parameters, boost: np.ndarray, pages: Arrays, whole: Page, result: Forecast
 ) -> None:
+    (model, attraction), (starts, _, pair, position, click, _) = parameters, pages
     for number in range(len(starts) - 1):
         rows, slots = range(starts[number], starts[number + 1]), position[starts[number + 1] - 1] + 1
         page = Page(
@@ -119,16 +102,10 @@ def _forecast(
 
 @compiled
 def _add_attention(
-    model: Any,
-    attraction: np.ndarray,
-    starts: np.ndarray,
-    pair: np.ndarray,
-    position: np.ndarray,
-    chosen: np.ndarray,
-    page: Page,
-    total: np.ndarray,
+    parameters: Parameters, pages: Arrays, chosen: np.ndarray, page: Page, total: np.ndarray
 ) -> None:
     """A position that a page lacks keeps the item of the last page that had it."""
+    (model, attraction), (starts, _, pair, position, _, _) = parameters, pages
     for number in chosen:
         for row in range(starts[number], starts[number + 1]):
             page.slate[position[row]], page.attraction[position[row]] = pair[row], attraction[pair[row]]

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.clicks.fitting.beliefs import Normal
 from slatelab.clicks.fitting.family import Expectation, Family
 from slatelab.clicks.fitting.features import EXPOSURE, FEATURES
+from slatelab.clicks.fitting.marginals import Normal
 
 # The prior of the prior: the weights of the features in its centre, then those of a constant and of
 # exposure in its log spread.
@@ -38,9 +38,8 @@ class Objective:
         means[:, :1] = np.log(rate / (1 - rate))
         means[0, 0] -= family.level(shared)
         self.first_guess = np.append(shared, means)
-        # The precision of the parameters before the log is read.
-        self.vagueness = np.diag(np.append(0 * shared, np.tile(_SPREADS**-2.0, family.blocks)))
-        self.vagueness[: self.shared, : self.shared] = family.prior_precision
+        self.prior_precision = np.diag(np.append(0 * shared, np.tile(_SPREADS**-2.0, family.blocks)))
+        self.prior_precision[: self.shared, : self.shared] = family.prior_precision
 
     def prior(self, parameters: np.ndarray) -> Normal:
         weights = parameters[self.shared :].reshape(-1, _WEIGHTS)
@@ -54,37 +53,38 @@ class Objective:
         variance = prior.spread**2
         moves = self._moves(variance, point)
         found = self.family.expect(parameters[:shared], point, prior, moves)
-        known = 1 - 1 / (1 + variance * found.precision)  # the share of a unit's doubt that the log settles
+        known = 1 - 1 / (1 + variance * found.precision)  # the share of prior variance that is explained
         blocks = [
             (slice(block * pairs, (block + 1) * pairs), shared + block * _WEIGHTS + np.arange(_WEIGHTS))
             for block in range(self.family.blocks)
         ]
 
-        information = self.vagueness.copy()
+        information = self.prior_precision.copy()
         information[:shared, :shared] += found.information
-        information[:shared, blocks[0][1]], information[blocks[0][1], :shared] = (
-            found.coupling,
-            found.coupling.T,
-        )
+        information[:shared, blocks[0][1]] = found.coupling
+        information[blocks[0][1], :shared] = found.coupling.T
         for units, own in blocks:
             widening = self.widening * known[units, None]
             curvature = moves[units].T @ (moves[units] * (known / variance)[units, None])
             curvature[FEATURES:, FEATURES:] += 2 * widening.T @ widening
             information[np.ix_(own, own)] += curvature
 
-        # Fitted parameters soak up some of the pairs' scatter. Their doubt puts it back, as in REML.
-        gradient, covariance = self.vagueness @ (self.first_guess - parameters), np.linalg.inv(information)
+        # Fitted parameters soak up some of the pairs' scatter. Their variance puts it back, as in REML.
+        gradient, covariance = (
+            self.prior_precision @ (self.first_guess - parameters),
+            np.linalg.inv(information),
+        )
         gradient[:shared] = found.gradient
         for units, own in blocks:
             centre, follows = own[:FEATURES], self.features * known[units, None]
-            doubt = np.einsum("pf,pf->p", follows @ covariance[np.ix_(centre, centre)], follows)
-            more, pull = self.family.doubt(
+            soaked = np.einsum("pf,pf->p", follows @ covariance[np.ix_(centre, centre)], follows)
+            more, pull = self.family.reml_terms(
                 found, prior, covariance[:shared, :shared], covariance[:shared, centre], follows
             )
-            doubt += more
+            soaked += more
             gradient[:shared] += pull
-            residual = found.beliefs.logit_mean[units] - prior.centre[units]
-            scatter = (residual**2 + found.beliefs.logit_variance[units] + doubt) / variance[units] - 1
+            residual = found.moments.logit_mean[units] - prior.centre[units]
+            scatter = (residual**2 + found.moments.logit_variance[units] + soaked) / variance[units] - 1
             gradient[own] += np.append(residual / variance[units] @ self.features, scatter @ self.widening)
         return Slope(found, gradient, information)
 

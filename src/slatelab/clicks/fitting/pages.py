@@ -1,6 +1,6 @@
 """A log as a click model sees it: pages of (query, item) pairs, and their counts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -34,6 +34,17 @@ class Counts(NamedTuple):
         return Cells(pair, self.cell, self.shown, self.clicks)
 
 
+class Arrays(NamedTuple):
+    """Those of `Pages`, as a kernel can take them."""
+
+    starts: np.ndarray
+    query: np.ndarray
+    pair: np.ndarray
+    position: np.ndarray
+    click: np.ndarray
+    impressions: np.ndarray
+
+
 @dataclass(frozen=True)
 class Pages:
     """The fields of a Log that a fit reads. Pairs and positions may include some that it never showed."""
@@ -53,10 +64,13 @@ class Pages:
 
     def part(self, first: int, end: int) -> "Pages":
         rows = slice(self.starts[first], self.starts[end])
-        by_row = {name: getattr(self, name)[rows] for name in ("pair", "position", "click", "impressions")}
-        return replace(
-            self, starts=self.starts[first : end + 1] - rows.start, query=self.query[first:end], **by_row
-        )
+        by_page = self.starts[first : end + 1] - rows.start, self.query[first:end]
+        by_row = self.pair[rows], self.position[rows], self.click[rows], self.impressions[rows]
+        return Pages(self.name, self.pairs, self.slots, *by_page, *by_row)
+
+    @property
+    def arrays(self) -> Arrays:
+        return Arrays(self.starts, self.query, self.pair, self.position, self.click, self.impressions)
 
     @property
     def whole(self) -> bool:

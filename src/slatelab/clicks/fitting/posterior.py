@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from slatelab.clicks.fitting.beliefs import believe, sample
+from slatelab.clicks.fitting.marginals import posterior_moments, sample
 from slatelab.clicks.fitting.objective import Objective
 from slatelab.clicks.fitting.pages import Pages
 from slatelab.clicks.fitting.solver import Solution, settle, solve
@@ -16,11 +16,14 @@ from slatelab.settings import kinds
 _PROBES = 24
 
 
-class Users(NamedTuple):
+class Parameters(NamedTuple):
     """One value for every parameter."""
 
-    clicks: Any  # a click model's state
+    clicks: tuple  # a click model's state
     attraction: np.ndarray  # by pair
+
+
+Users = Parameters
 
 
 class Posterior:
@@ -31,13 +34,13 @@ class Posterior:
         self, model: str, pages: Pages, features: np.ndarray, solution: Solution | None = None
     ) -> None:
         self.model, self.pages, self.features = model, pages, features
-        self.solution, self.beliefs = (
-            (solution, self.objective.slope(solution.parameters, solution.point).expectation.beliefs)
+        self.solution, self.moments = (
+            (solution, self.objective.slope(solution.parameters, solution.point).expectation.moments)
             if solution
             else solve(self.objective)
         )
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "objective"}
 
     @cached_property
@@ -66,8 +69,8 @@ class Posterior:
         return notes
 
     @property
-    def best(self) -> Users:
-        return self._users(self.solution.parameters, self.beliefs.mean)
+    def best(self) -> Parameters:
+        return self._parameters(self.solution.parameters, self.moments.mean)
 
     @cached_property
     @one_thread()
@@ -91,12 +94,12 @@ class Posterior:
         values, vectors = np.linalg.eigh((np.array(falls) + np.array(falls).T) / 2)
         axes[:, : len(values)] = probed @ vectors / np.sqrt(np.maximum(np.abs(values), 1e-9))
         # No direction is less certain than it was before the log was read.
-        values, vectors = np.linalg.eigh(axes.T @ objective.vagueness @ axes)
+        values, vectors = np.linalg.eigh(axes.T @ objective.prior_precision @ axes)
         spread = axes @ vectors / np.sqrt(np.maximum(values, 1))
         return parameters + spread @ np.clip(peak.gradient @ spread, -1, 1), spread
 
     @one_thread()
-    def draw(self, *names: int | str, pairs: bool = True) -> Users:
+    def draw(self, *names: int | str, pairs: bool = True) -> Parameters:
         """The draw with this name. Without `pairs`, they keep their best values, and the log is not read."""
         objective, (peak, spread), shared = self.objective, self.normal, self.objective.shared
         shift = spread @ generator(*names, "shared").standard_normal(len(peak))
@@ -104,16 +107,18 @@ class Posterior:
         parameters = peak + shift
         parameters[:shared] = objective.family.displace(peak[:shared], shift[:shared], error)
         if not pairs:
-            return self._users(parameters, self.beliefs.mean)
+            return self._parameters(parameters, self.moments.mean)
         point, prior = self.solution.point, objective.prior(parameters)
         if objective.family.coupled:
             point = settle(objective, parameters, point)[0]
         else:
-            point = believe(objective.family.evidence(parameters[:shared], point), point, prior).mean
+            point = posterior_moments(
+                objective.family.evidence(parameters[:shared], point), point, prior
+            ).mean
         evidence = objective.family.evidence(parameters[:shared], point)
         units = sample(evidence, point, prior, root_key(*names, "pairs"))
-        return self._users(parameters, units)
+        return self._parameters(parameters, units)
 
-    def _users(self, parameters: np.ndarray, units: np.ndarray) -> Users:
+    def _parameters(self, parameters: np.ndarray, units: np.ndarray) -> Parameters:
         clicks = self.objective.family.state(parameters[: self.objective.shared], units)
-        return Users(clicks, units[: self.pages.pairs])
+        return Parameters(clicks, units[: self.pages.pairs])

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.clicks.fitting.beliefs import Beliefs
+from slatelab.clicks.fitting.family import expit
+from slatelab.clicks.fitting.marginals import Moments
 from slatelab.clicks.fitting.objective import Objective, Slope
 
 MAX_ITERATIONS = 200
@@ -42,7 +43,7 @@ class Extrapolation:
         return end + leap / max(1.0, np.abs(leap).max())
 
 
-def solve(objective: Objective) -> tuple[Solution, Beliefs]:
+def solve(objective: Objective) -> tuple[Solution, Moments]:
     parameters, point, history = objective.first_guess, objective.first_point, Extrapolation()
     reach, last_move = 0.8, 0 * parameters
     for iteration in range(1, MAX_ITERATIONS + 1):
@@ -53,20 +54,17 @@ def solve(objective: Objective) -> tuple[Solution, Beliefs]:
         end, steps = _unit_steps(slope, point) if objective.family.coupled else (move[:0], move[:0])
         tolerance = _TOLERANCE if iteration <= _PATIENCE else 2 * _TOLERANCE
         if step @ step < tolerance**2 and 10 * steps @ steps <= tolerance**2 * len(steps):
-            return Solution(parameters, point, iteration, True), slope.expectation.beliefs
+            return Solution(parameters, point, iteration, True), slope.expectation.moments
         if np.abs(move).max() > reach:  # too far out for a straight line to hold
             reach *= 0.5 if slope.gradient @ last_move < 0 else 1
             last_move, history = move * reach / np.abs(move).max(), Extrapolation()
             parameters, point = parameters + last_move, slope.expectation.point
             continue
         mixed = history.next(np.concatenate([parameters + move, end]), np.concatenate([step, steps]))
-        parameters, point = (
-            mixed[: len(move)],
-            _expit(mixed[len(move) :]) if len(end) else slope.expectation.point,
-        )
-    return Solution(parameters, point, MAX_ITERATIONS, False), objective.slope(
-        parameters, point
-    ).expectation.beliefs
+        parameters = mixed[: len(move)]
+        point = expit(mixed[len(move) :]) if len(end) else slope.expectation.point
+    slope = objective.slope(parameters, point)
+    return Solution(parameters, point, MAX_ITERATIONS, False), slope.expectation.moments
 
 
 def settle(objective: Objective, parameters: np.ndarray, point: np.ndarray) -> tuple[np.ndarray, Slope]:
@@ -77,7 +75,7 @@ def settle(objective: Objective, parameters: np.ndarray, point: np.ndarray) -> t
         end, steps = _unit_steps(slope, point)
         if steps @ steps < (1e-2 if objective.family.coupled else len(steps)):
             break
-        point = _expit(history.next(end, steps))
+        point = expit(history.next(end, steps))
     return point, slope
 
 
@@ -91,8 +89,4 @@ def _square_root(information: np.ndarray) -> np.ndarray:
 def _unit_steps(slope: Slope, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     moved = slope.expectation.point
     end = np.log(moved / (1 - moved))
-    return end, (end - np.log(point / (1 - point))) / np.sqrt(slope.expectation.beliefs.logit_variance)
-
-
-def _expit(logits: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(-np.clip(logits, -25, 25)))
+    return end, (end - np.log(point / (1 - point))) / np.sqrt(slope.expectation.moments.logit_variance)

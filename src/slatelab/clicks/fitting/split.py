@@ -8,7 +8,7 @@ import numpy as np
 from slatelab.clicks.fitting.pages import Pages
 from slatelab.engine.random import generator
 from slatelab.errors import InputError
-from slatelab.logs.log import MAX_POSITIONS, Log, number_pairs
+from slatelab.logs.log import MAX_POSITIONS, MONEY, Log, number_pairs
 from slatelab.logs.positions import Cells, Separation, separation
 
 
@@ -42,10 +42,8 @@ def hold_out(log: Log, share: float) -> tuple[Log, Log]:
     shown = clicks + rng.binomial(log.impressions - log.click, share)
     train = replace(log, click=log.click - clicks, impressions=log.impressions - shown)
     held_out = replace(log, click=clicks, impressions=shown, purchase=None, revenue=None, margin=None)
-    scaled = {
-        n: v * (1 - share) for n in ("purchase", "revenue", "margin") if (v := getattr(log, n)) is not None
-    }
-    return replace(train, **scaled).take(shown < log.impressions), held_out.take(shown > 0)
+    scaled = {name: values * (1 - share) for name, values in log.present(*MONEY).items()}
+    return train.with_columns(scaled).take(shown < log.impressions), held_out.take(shown > 0)
 
 
 def split_of(train: Log, held_out: Log, listed: tuple[np.ndarray, np.ndarray] | None = None) -> Split:

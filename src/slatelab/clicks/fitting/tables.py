@@ -1,12 +1,12 @@
 """Fits the models in which a click's chance is a cell's examination times a pair's attraction."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.clicks.fitting.beliefs import EVIDENCE, Beliefs, Normal, believe, without_skip
 from slatelab.clicks.fitting.family import Expectation, Family
+from slatelab.clicks.fitting.marginals import EVIDENCE, Moments, Normal, posterior_moments, without_skip
 from slatelab.clicks.fitting.pages import Counts
 from slatelab.engine.kernels import compiled
 
@@ -28,7 +28,7 @@ def curve_prior(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return -0.7 * depth, 1 + 0.5**2 * np.outer(depth, depth) + wander
 
 
-class Table(Family):
+class ExaminationFamily(Family):
     """The shared parameters are the cells' log examinations, about their weighted mean.
 
     Clicks cannot tell a common factor of examination from one of attraction. So that factor is not fitted:
@@ -38,7 +38,7 @@ class Table(Family):
     coupled = False
 
     def __init__(
-        self, counts: Counts, mean: np.ndarray, covariance: np.ndarray, build: Callable[[np.ndarray], Any]
+        self, counts: Counts, mean: np.ndarray, covariance: np.ndarray, build: Callable[[np.ndarray], tuple]
     ) -> None:
         self.counts, self.build = counts, build
         clicks, shown = counts.by_cell(len(mean))
@@ -68,36 +68,34 @@ class Table(Family):
         _gather(self.counts, self._examination(shared), point, evidence)
         return evidence
 
-    def expect(
-        self, shared: np.ndarray, point: np.ndarray, prior: Normal, features: np.ndarray
-    ) -> Expectation:
+    def expect(self, shared: np.ndarray, point: np.ndarray, prior: Normal, moves: np.ndarray) -> Expectation:
         examination, basis = self._examination(shared), self.basis
         cells = len(examination)
         evidence = self.evidence(shared, point)
-        beliefs = believe(evidence, point, prior)
+        moments = posterior_moments(evidence, point, prior)
         sums = Sums(
             np.zeros(cells),
             np.zeros((cells, cells)),
-            np.zeros((cells, features.shape[1])),
+            np.zeros((cells, moves.shape[1])),
             np.empty(len(point)),
             np.empty(len(self.counts.cell)),
         )
-        _score(self.counts, examination, beliefs, prior, features, sums)
+        _score(self.counts, examination, moments, prior, moves, sums)
         gradient = sums.gradient @ basis - self.prior_precision @ (shared - self.prior_mean)
         information = basis.T @ (sums.information + np.tril(sums.information, -1).T) @ basis
         coupling = basis.T @ sums.coupling
-        return Expectation(beliefs, beliefs.mean, gradient, information, coupling, *sums[3:])
+        return Expectation(moments, moments.mean, gradient, information, coupling, *sums[3:])
 
-    def doubt(
+    def reml_terms(
         self, found: Expectation, prior: Normal, shared: np.ndarray, crossed: np.ndarray, follows: np.ndarray
-    ) -> tuple[Any, Any]:
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The gradient's term keeps a confounded fit from a narrow peak at which attractions near 1."""
         variance, gradient, basis = np.empty(len(follows)), np.zeros(len(self.basis)), self.basis
-        covariances, bend = (basis @ shared @ basis.T, basis @ crossed), found.beliefs.mean / prior.spread**2
-        _doubt(self.counts, found.follows, *covariances, follows, bend, variance, gradient)
+        covariances, bend = (basis @ shared @ basis.T, basis @ crossed), found.moments.mean / prior.spread**2
+        _reml_terms(self.counts, found.follows, *covariances, follows, bend, variance, gradient)
         return variance, gradient @ basis
 
-    def state(self, shared: np.ndarray, units: np.ndarray) -> Any:
+    def state(self, shared: np.ndarray, units: np.ndarray) -> tuple:
         return self.build(self._examination(shared))
 
     def _examination(self, shared: np.ndarray) -> np.ndarray:
@@ -136,17 +134,17 @@ def _gather(counts: Counts, examination: np.ndarray, point: np.ndarray, evidence
 
 @compiled
 def _score(
-    counts: Counts, examination: np.ndarray, beliefs: Beliefs, prior: Normal, features: np.ndarray, sums: Sums
+    counts: Counts, examination: np.ndarray, moments: Moments, prior: Normal, features: np.ndarray, sums: Sums
 ) -> None:
     """The gradient in log examination, and the lower triangle of its Fisher information."""
     for pair in range(len(sums.precision)):
-        first, end, mean, total = counts.starts[pair], counts.starts[pair + 1], beliefs.mean[pair], 0.0
+        first, end, mean, total = counts.starts[pair], counts.starts[pair + 1], moments.mean[pair], 0.0
         for entry in range(first, end):
             cell, shown, clicks = np.uint32(counts.cell[entry]), counts.shown[entry], counts.clicks[entry]
             chance = min(examination[cell] * mean, max(_SUREST, mean))
             unclicked = 1 / (1 - chance)
             examined = min(examination[cell] * (1 - mean) * unclicked, 1.0)
-            unbiased = without_skip(mean, beliefs.variance[pair], examined)
+            unbiased = without_skip(mean, moments.variance[pair], examined)
             missed = min(examination[cell] * unbiased, max(_SUREST, unbiased))
             sums.gradient[cell] += clicks - (shown - clicks) * missed / (1 - missed)
             information = shown * chance * unclicked
@@ -165,7 +163,7 @@ def _score(
 
 
 @compiled
-def _doubt(
+def _reml_terms(
     counts: Counts,
     follows: np.ndarray,
     cells: np.ndarray,

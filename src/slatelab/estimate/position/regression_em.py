@@ -6,7 +6,6 @@ position and item are confounded, so its residuals, which are the exact gradient
 """
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from scipy.linalg import eigh
@@ -17,6 +16,7 @@ from slatelab.errors import InputError
 from slatelab.estimate.features import design
 from slatelab.estimate.optimise import minimise
 from slatelab.estimate.position.examination import Curve, Unidentified, cells_of, scatter
+from slatelab.logs.files import Source
 from slatelab.logs.log import Log
 from slatelab.logs.positions import CONFOUNDED, HINT, Cells
 from slatelab.logs.table import log_column, read_table
@@ -25,7 +25,7 @@ _RIDGE = 0.1
 _LEAST_ITEMS = 5  # at a position; fewer cannot show how far items stray from their features
 
 
-def read_features(source: Any, log: Log) -> dict[str, np.ndarray]:
+def read_features(source: Source, log: Log) -> dict[str, np.ndarray]:
     """A table with `item_id`, perhaps `query`, and features, as columns by the log's pairs."""
     import pandas as pd
 
@@ -57,12 +57,12 @@ def regression_em(log: Log, features: Mapping[str, np.ndarray]) -> Curve:
     at = csr_array((ones, cells.position, np.arange(len(ones) + 1)), (len(ones), slots))
     _require_variation(at[:, known], inputs[cells.stratum], cells.shown * known[cells.position])
 
-    def chances(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def predict(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         attraction = expit(np.einsum("pf,f->p", inputs, parameters[slots:]))[cells.stratum]
         return attraction, (np.exp(parameters[:slots])[cells.position] * attraction).clip(1e-12, 1 - 1e-12)
 
     def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        attraction, rate = chances(parameters)
+        attraction, rate = predict(parameters)
         skips, weights = cells.shown - cells.clicks, parameters[slots:]
         attracted = cells.clicks + skips * (attraction - rate) / (1 - rate)
         unexplained = np.bincount(cells.stratum, attracted - cells.shown * attraction, len(inputs))
@@ -78,7 +78,7 @@ def regression_em(log: Log, features: Mapping[str, np.ndarray]) -> Curve:
     bounds = [(-30, 0)] * slots + [(None, None)] * inputs.shape[1]
     fitted = minimise(loss, start, bounds, ftol=1e-12, gtol=1e-7)
 
-    attraction, rate = chances(fitted)
+    attraction, rate = predict(fitted)
     loadings = hstack([at, csr_array(inputs[cells.stratum] * (1 - attraction)[:, None])], format="csr")
     covariance, units = _covariance(log, cells, loadings, rate, top)
     return Curve(np.where(known, np.exp(fitted[:slots] - fitted[top]), np.nan), covariance, units)

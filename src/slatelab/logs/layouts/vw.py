@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 from slatelab.errors import InputError
-from slatelab.logs.files import File, explained, first_text, open_frame, open_text
+from slatelab.logs.files import File, Frame, explained, first_text, open_frame, open_text
 from slatelab.logs.layouts import Selection, selection
 from slatelab.logs.sheet import Sheet
 from slatelab.logs.sql import Database
@@ -57,7 +56,7 @@ def drop_unlabelled(sheet: Sheet) -> None:
     sheet.refuse_empty()
 
 
-def open_examples(db: Database, part: Any) -> File | None:
+def open_examples(db: Database, part: Path | Frame) -> File | None:
     """Multi-line text as a file with a record for each example; None for any other kind of file."""
     if not (isinstance(part, Path) and _LABELLED_LINE.search(first_text(part) or "")):
         return None

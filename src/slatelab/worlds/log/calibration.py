@@ -27,7 +27,7 @@ class Slice(NamedTuple):
     impressions: float
     observed: float
     predicted: float
-    error: float  # the standard error of their difference: the rows' noise and the fit's doubt
+    error: float  # the standard error of their difference: the rows' noise and the fit's uncertainty
     naive: float  # from the fitted pages' click rate by position
 
 
@@ -54,9 +54,9 @@ def check(fitted: FittedLog, tolerance: float) -> Calibration:
         f"{unit}, and {overall.observed / visits:.4g} ± {1.96 * overall.error / visits:.2g} were observed "
         f"(a naive forecast gave {overall.naive / visits:.4g}). "
     )
-    status: Any = "fail" if any(row["status"] == "fail" for row in rows) else rows[0]["status"]
-    if status == "fail":
-        misses = sorted((row for row in rows if row["status"] == "fail"), key=lambda row: -abs(row["gap"]))
+    misses = sorted((row for row in rows if row["status"] == "fail"), key=lambda row: -abs(row["gap"]))
+    status = (misses or rows)[0]["status"]
+    if misses:
         worst = "; ".join(f"{row['dimension']} {row['name']} {row['gap']:+.0%}" for row in misses[:4])
         more = f"; and {len(misses) - 4} more" if len(misses) > 4 else ""
         message += (
@@ -82,13 +82,8 @@ def _row(part: Slice, tolerance: float, sure: float) -> dict[str, Any]:
     elif enough and max(gap, 1.96 * part.error) <= allowed:
         status = "pass"
     low, high = max(part.predicted - 1.96 * part.error, 0), part.predicted + 1.96 * part.error
-    clicks = {
-        "observed": part.observed,
-        "predicted": part.predicted,
-        "low": low,
-        "high": high,
-        "naive": part.naive,
-    }
+    clicks = {"observed": part.observed, "predicted": part.predicted, "low": low, "high": high}
+    clicks["naive"] = part.naive
     return {
         "dimension": part.dimension,
         "name": part.name,
@@ -113,12 +108,9 @@ def _measure(fitted: FittedLog) -> Iterator[Slice]:
         for totals, (_, names, level) in zip(drawn, dimensions, strict=True):
             totals.append(np.bincount(level, expected, len(names)))
 
-    by_user = (
-        log.user is not None and np.bincount(log.user).max() < 0.1 * log.pages
-    )  # not one blank id for most
-    cluster = (log.user[log.page_of_row] if by_user and log.user is not None else log.page_of_row).astype(
-        np.int64
-    )
+    cluster = log.page_of_row.astype(np.int64)
+    if log.user is not None and np.bincount(log.user).max() < 0.1 * log.pages:  # not one blank id for most
+        cluster = log.user[cluster].astype(np.int64)
     for totals, (dimension, names, level) in zip(drawn, dimensions, strict=True):
         size, observed, predicted, binomial, plain = (
             np.bincount(level, values, len(names))
@@ -141,11 +133,8 @@ def _dimensions(fitted: FittedLog) -> Iterator[tuple[str, list[str], np.ndarray]
     if log.time is not None:
         days, day = np.unique(log.time // DAY, return_inverse=True)
         step = -(-len(days) // _MOST_DAYS)
-        yield (
-            "day",
-            [str(date) for date in days[::step].astype("datetime64[D]")],
-            (day // step)[log.page_of_row],
-        )
+        dates = [str(date) for date in days[::step].astype("datetime64[D]")]
+        yield "day", dates, (day // step)[log.page_of_row]
     if fitted.segments.names:
         yield "segment", list(fitted.segments.names), fitted.segments.held_out[log.page_of_row]
     impressions = split.train.by_position.by_pair(np.ones(split.train.slots))[1]

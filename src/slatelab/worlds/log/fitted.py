@@ -1,12 +1,12 @@
 """All that is learned from a log, apart from the assumptions that a study adds."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from slatelab.clicks.fitting.choice import fit_model
 from slatelab.clicks.fitting.forecast import examination_curve, forecast
-from slatelab.clicks.fitting.posterior import Users
+from slatelab.clicks.fitting.posterior import Parameters
 from slatelab.clicks.fitting.solver import Solution
 from slatelab.clicks.fitting.split import split_of
 from slatelab.engine.random import generator
@@ -15,12 +15,12 @@ from slatelab.worlds.log.money import Money
 from slatelab.worlds.log.segments import Segments
 
 CLICKS_THAT_SUPPORT = 2  # a pair is supported where an average one would have earned this many
-_UNSEEN_DOUBT = 0.4  # of the log odds that pairs never shown have in common
+_UNSEEN_ERROR = 0.4  # the standard error of the log odds that pairs never shown have in common
 _PAIRS_KEPT = 4_000_000  # over all the draws that are kept
 
 
 class Draw(NamedTuple):
-    users: Users
+    users: Parameters
     boost: np.ndarray  # by segment: multiplies attraction
     per_click: np.ndarray  # (pairs, money metrics)
 
@@ -52,20 +52,20 @@ class FittedLog:
         self.unseen[split.held_out.pair] = False
         self.on_offer = ~np.isin(split.query, split.query[split.listed])  # a query with no list offers all
         self.on_offer[split.listed] = True
-        self._draws: dict[Any, Draw] = {}
+        self._draws: dict[tuple[int | str, ...], Draw] = {}
 
     def draw(self, *names: int | str) -> Draw:
         """One joint draw from the posterior. Several runs share it, so the last few are kept."""
         if (known := self._draws.get(names)) is None:
             rng, (clicks, attraction) = generator(*names, "log world"), self.posterior.draw(*names)
-            odds = np.exp(_UNSEEN_DOUBT * rng.normal() * self.unseen)
+            odds = np.exp(_UNSEEN_ERROR * rng.normal() * self.unseen)
             attraction = attraction * odds / (1 + attraction * (odds - 1))
-            known = Draw(Users(clicks, attraction), self.segments.draw(rng), self.money.draw(rng))
+            known = Draw(Parameters(clicks, attraction), self.segments.draw(rng), self.money.draw(rng))
             kept = min(max(_PAIRS_KEPT // len(attraction), 8), 256)
             self._draws = dict([*self._draws.items(), (names, known)][-kept:])
         return known
 
     def expected_clicks(self, draw: Draw | None = None) -> np.ndarray:
         """The chance of a click on each held-out row, in this draw or in the best fit."""
-        users, boost = (draw.users, draw.boost) if draw else (self.posterior.best, self.segments.boost)
-        return forecast(users, self.split.held_out, boost[self.segments.held_out]).chance
+        parameters, boost = (draw.users, draw.boost) if draw else (self.posterior.best, self.segments.boost)
+        return forecast(parameters, self.split.held_out, boost[self.segments.held_out]).chance

@@ -17,7 +17,7 @@ class Money(NamedTuple):
 
     @staticmethod
     def of(log: Log, split: Split) -> "Money":
-        amounts = {name: v for name, v in log.columns("revenue", "margin").items() if v.any()}
+        amounts = {name: v for name, v in log.present("revenue", "margin").items() if v.any()}
         paid = np.any([values != 0 for values in amounts.values()], axis=0)
         orders = paid * 1.0 if log.purchase is None else np.where(log.purchase > 0, log.purchase, paid)
         if not orders.any():

@@ -10,8 +10,8 @@ import numpy as np
 from slatelab.clicks.fit import Fit
 from slatelab.clicks.fitting.solver import Solution
 from slatelab.errors import InputError
-from slatelab.files import replacing
-from slatelab.logs.log import BY_PAGE, BY_ROW, CODED, Log
+from slatelab.files import check_suffix, replacing
+from slatelab.logs.log import BY_PAGE, BY_ROW, ID_TABLES, Log
 
 SUFFIX = ".npz"
 FORMAT = 1
@@ -26,24 +26,15 @@ class Saved(NamedTuple):
     solution: Solution | None
 
 
-def check_name(path: Path) -> None:
-    if path.suffix.lower() != SUFFIX:
-        raise InputError(f"{path}: end a saved world's name with {SUFFIX}")
-
-
 def save_world(fit: Fit, path: str | Path) -> Path:
     """Writes a file that a study's `world.path` can name."""
     path, solution = Path(path), fit.posterior.solution
-    check_name(path)
+    check_suffix(path, SUFFIX)
     arrays: dict[str, Any] = {"parameters": solution.parameters, "point": solution.point}
-    ids: dict[str, Any] = {}
     for part, log in zip(_PARTS, (fit.train, fit.held_out), strict=True):
-        arrays |= {
-            f"{part}.{name}": values for name in _NUMBERS if (values := getattr(log, name)) is not None
-        }
-        ids |= {
-            name: values.tolist() for name in CODED if (values := getattr(log, f"{name}_ids")) is not None
-        }
+        arrays |= {f"{part}.{name}": values for name, values in log.present(*_NUMBERS).items()}
+    tables = fit.train.present(*ID_TABLES) | fit.held_out.present(*ID_TABLES)
+    ids = {name.removesuffix("_ids"): values.tolist() for name, values in tables.items()}
     header = {"format": FORMAT, "name": fit.train.name, "model": fit.model, "ids": ids}
     header |= {"iterations": solution.iterations, "converged": solution.converged}
     with replacing(path) as draft, draft.open("wb") as file:
@@ -60,14 +51,10 @@ def read_world(path: Path) -> Saved:
             ids: dict[str, Any] = {
                 f"{name}_ids": np.array(values, object) for name, values in header["ids"].items()
             }
-            train, held_out = (
-                Log(
-                    header["name"],
-                    **ids,
-                    **{name: file[key] for name in _NUMBERS if (key := f"{part}.{name}") in file},
-                )
-                for part in _PARTS
+            parts = (
+                {name: file[key] for name in _NUMBERS if (key := f"{part}.{name}") in file} for part in _PARTS
             )
+            train, held_out = (Log(header["name"], **ids, **part) for part in parts)
             solution = Solution(file["parameters"], file["point"], header["iterations"], header["converged"])
             return Saved(train, held_out, header["model"], solution)
     except (ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:

@@ -6,7 +6,7 @@ import numpy as np
 
 from slatelab.clicks.fitting.forecast import forecast
 from slatelab.clicks.fitting.pages import Pages
-from slatelab.clicks.fitting.posterior import Users
+from slatelab.clicks.fitting.posterior import Parameters
 from slatelab.logs.log import Log
 from slatelab.stats.shrinkage import ShrunkRates
 
@@ -20,7 +20,7 @@ class Segments(NamedTuple):
     rates: ShrunkRates | None = None  # by segment: clicks over those that the fit alone expects
 
     @staticmethod
-    def of(train: Log, held_out: Log, users: Users, pages: Pages) -> "Segments":
+    def of(train: Log, held_out: Log, best: Parameters, pages: Pages) -> "Segments":
         if train.segment is None or held_out.segment is None or held_out.segment_ids is None:
             return Segments((), np.zeros(train.pages, np.int32), np.zeros(held_out.pages, np.int32))
         sizes = np.bincount(np.append(train.segment, held_out.segment), minlength=len(held_out.segment_ids))
@@ -34,7 +34,7 @@ class Segments(NamedTuple):
         clicks = np.bincount(train.page_of_row, train.click)
         shown = 1 if train.impressions is None else train.impressions
         for _ in range(4):  # clicks need not grow in proportion to attraction
-            expected = np.bincount(train.page_of_row, forecast(users, pages, boost[of_page]).chance * shown)
+            expected = np.bincount(train.page_of_row, forecast(best, pages, boost[of_page]).chance * shown)
             rates = ShrunkRates.of(clicks, expected / boost[of_page], of_page, len(names))
             boost = rates.mean
         return Segments(names, of_page, group[held_out.segment], rates)

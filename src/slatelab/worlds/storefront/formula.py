@@ -3,7 +3,6 @@
 import ast
 from collections.abc import Callable, Mapping
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,9 @@ from slatelab.errors import InputError, unknown
 
 _LONGEST = 1000
 
-_OPERATORS: dict[type, Callable[..., Any]] = {
+Value = np.ndarray | np.floating | float | str
+
+_OPERATORS: dict[type, np.ufunc] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
     ast.Mult: np.multiply,
@@ -29,7 +30,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Eq: np.equal,
     ast.NotEq: np.not_equal,
 }
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
+_FUNCTIONS: dict[str, Callable[..., Value]] = {
     "ln": lambda x: np.log(x),
     "exp": lambda x: np.exp(x),
     "sqrt": lambda x: np.sqrt(x),
@@ -41,6 +42,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "scaled": lambda x: x / (np.abs(x).max() or 1.0),
 }
 _NODES = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Name, ast.Load, *_OPERATORS)
+_ALLOWED = (*_NODES, int, float, str)
 
 
 class Formula:
@@ -61,13 +63,11 @@ class Formula:
                     raise self._error(unknown("function", name, _FUNCTIONS))
                 if len(node.args) != (count := _FUNCTIONS[name].__code__.co_argcount):
                     raise self._error(f"{name} takes {count} argument{'s' * (count > 1)}")
-            elif not isinstance(node, _NODES) and not isinstance(
-                getattr(node, "value", None), int | float | str
-            ):
+            elif not isinstance(node.value if isinstance(node, ast.Constant) else node, _ALLOWED):
                 raise self._error("use numbers, columns, + - * / **, comparisons, and, or, not, and if-else")
         self.names = {node.id for node in nodes if isinstance(node, ast.Name)}
 
-    def __call__(self, columns: Mapping[str, Any]) -> np.ndarray:
+    def __call__(self, columns: Mapping[str, Value]) -> np.ndarray:
         """Its value for each product."""
         try:
             with np.errstate(all="ignore"):
@@ -82,18 +82,18 @@ class Formula:
             )
         return boosts
 
-    def _number(self, node: ast.expr, columns: Mapping[str, Any]) -> np.ndarray:
+    def _number(self, node: ast.expr, columns: Mapping[str, Value]) -> np.ndarray:
         value = self._value(node, columns)
         if _is_text(value):
             raise self._error(f"{ast.unparse(node)} is text; compare it, as in category == 'toys'")
         return np.asarray(value, np.float64)
 
-    def _value(self, node: ast.expr, columns: Mapping[str, Any]) -> Any:
+    def _value(self, node: ast.expr, columns: Mapping[str, Value]) -> Value:
         def numbers(*parts: ast.expr) -> list[np.ndarray]:
             return [self._number(part, columns) for part in parts]
 
         match node:
-            case ast.Constant(value):
+            case ast.Constant(int() | float() | str() as value):
                 return value
             case ast.Name(name):
                 if name not in columns:
@@ -112,8 +112,9 @@ class Formula:
             case ast.Compare(first, relations, rest):
                 sides = [self._value(side, columns) for side in (first, *rest)]
                 return reduce(np.logical_and, map(self._compare, relations, sides, sides[1:]))
+        raise self._error(f"cannot work out {ast.unparse(node)}")
 
-    def _compare(self, relation: ast.cmpop, left: Any, right: Any) -> Any:
+    def _compare(self, relation: ast.cmpop, left: Value, right: Value) -> Value:
         if _is_text(left) != _is_text(right):
             raise self._error("it compares text with a number")
         for word, column in (left, right), (right, left):
@@ -125,5 +126,5 @@ class Formula:
         return InputError(f"{self._about}: {why}")
 
 
-def _is_text(value: Any) -> bool:
+def _is_text(value: Value) -> bool:
     return np.asarray(value).dtype.kind in "OTU"

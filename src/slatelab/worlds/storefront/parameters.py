@@ -1,5 +1,6 @@
 """The tables under a storefront's `[world]`, with the classic pet shop as their defaults."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 import numpy as np
@@ -162,13 +163,13 @@ def record(table: Settings, **changes: float) -> np.ndarray:
     return np.array([tuple(values.values())], [(name, "f8") for name in values])
 
 
-def shares(tables: Any) -> np.ndarray:
+def shares(tables: Iterable[Category | Segment | QueryType | ShoppingIntent]) -> np.ndarray:
     """The `share` of each of these tables, scaled to sum to 1."""
     given = np.array([table.share for table in tables])
     return given / given.sum()
 
 
-def _tables(model: type[Settings], **rows: tuple[Any, ...]) -> dict[str, dict[str, Any]]:
+def _tables(model: type[Settings], **rows: tuple[object, ...]) -> dict[str, dict[str, Any]]:
     return {name: dict(zip(model.model_fields, row, strict=True)) for name, row in rows.items()}
 
 

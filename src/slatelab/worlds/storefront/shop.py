@@ -14,7 +14,7 @@ from slatelab.worlds.storefront.parameters import CATEGORIES, SEGMENTS, record, 
 from slatelab.worlds.storefront.settings import StorefrontSettings
 from slatelab.worlds.storefront.shelving import aligned, build_index, shelve
 from slatelab.worlds.storefront.shoppers import PRODUCT, SEGMENT, Population
-from slatelab.worlds.storefront.templates import DIVERSITY, boost_tables
+from slatelab.worlds.storefront.templates import DIVERSITY
 from slatelab.worlds.storefront.visits import Shop
 
 
@@ -31,7 +31,7 @@ def open_shop(
     if settings.real_discounts:
         catalogue = catalogue.with_real_discounts()
     visible = catalogue.columns | {"category": np.array(names)[catalogue.category]}
-    boosts, ranking_of = boost_tables(settings, formulas, visible)
+    boosts, ranking_of = _boost_tables(settings, formulas, visible)
     overlap = settings.relevance.overlap * np.log1p(_shared_words(names))
     product, shelf_category = shelve(catalogue.category)
     layout, columns = lay_out(
@@ -63,6 +63,31 @@ def open_shop(
         a_max=float(settings.a_max),
     )
     return shop, columns
+
+
+def _boost_tables(
+    settings: StorefrontSettings, formulas: Mapping[str, Formula], columns: Mapping[str, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct boosts (rankings, products), and the ranking of each (template, query type, intent).
+
+    Ranking 0 has no boost.
+    """
+    types, intents = list(settings.query_types), list(settings.intents)
+    nothing = np.zeros(len(columns["price"]))
+    rankings = {nothing.tobytes(): 0}
+    ranking_of = np.zeros((len(formulas), len(types), len(intents)), np.int32)
+    for template, formula in enumerate(formulas.values()):
+        for kind, intent in np.ndindex(len(types), len(intents)):
+            query = {f"{name}_query": name == types[kind] for name in types}
+            if settings.shopping_intent:
+                query |= {f"{name}_intent": name == intents[intent] for name in intents}
+            elif formula.names & {f"{name}_intent" for name in settings.shopping_intents} - columns.keys():
+                raise InputError("a template uses a shopping intent; set world.shopping_intent = true")
+            if (kind, intent) == (0, 0) or formula.names & query.keys():
+                boosts = nothing + formula({**columns, **query, "a_max": settings.a_max})
+                ranking = rankings.setdefault(boosts.tobytes(), len(rankings))
+            ranking_of[template, kind, intent] = ranking
+    return np.stack([np.frombuffer(boosts) for boosts in rankings]), ranking_of
 
 
 @lru_cache(maxsize=4)

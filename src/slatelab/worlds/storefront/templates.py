@@ -1,16 +1,11 @@
 """The boost templates. Built-in ones are formulas too, so a user's formula can replace any of them."""
 
-from collections.abc import Mapping
 from itertools import product
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import Protocol
 
 from slatelab.errors import InputError, unknown
 from slatelab.worlds.storefront.formula import Formula
-
-if TYPE_CHECKING:
-    from slatelab.worlds.storefront.settings import StorefrontSettings
+from slatelab.worlds.storefront.parameters import QueryTemplate
 
 MAX_TEMPLATES = 200
 
@@ -28,7 +23,18 @@ DIVERSITY = "category_diversity"  # its boost is worked out for each visit, from
 _BUILT_IN = CLASSIC | {DIVERSITY: "0"}
 
 
-def definitions(settings: "StorefrontSettings") -> dict[str, Formula]:
+class Offered(Protocol):
+    """The settings that say which templates a storefront has."""
+
+    @property
+    def templates(self) -> list[str]: ...
+    @property
+    def formulas(self) -> dict[str, str]: ...
+    @property
+    def query_templates(self) -> dict[str, QueryTemplate]: ...
+
+
+def definitions(settings: Offered) -> dict[str, Formula]:
     """The templates on offer, in the order of their numbers."""
     for name in settings.templates:
         if name not in _BUILT_IN | settings.formulas:
@@ -42,28 +48,3 @@ def definitions(settings: "StorefrontSettings") -> dict[str, Formula]:
     if not 1 <= len(texts) <= MAX_TEMPLATES:
         raise InputError(f"the world offers {len(texts)} templates; offer from 1 to {MAX_TEMPLATES}")
     return {name: Formula(name, text) for name, text in texts.items()}
-
-
-def boost_tables(
-    settings: "StorefrontSettings", formulas: Mapping[str, Formula], columns: Mapping[str, Any]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct boosts (rankings, products), and the ranking of each (template, query type, intent).
-
-    Ranking 0 has no boost.
-    """
-    types, intents = list(settings.query_types), list(settings.intents)
-    nothing = np.zeros(len(columns["price"]))
-    rankings = {nothing.tobytes(): 0}
-    ranking_of = np.zeros((len(formulas), len(types), len(intents)), np.int32)
-    for template, formula in enumerate(formulas.values()):
-        for kind, intent in np.ndindex(len(types), len(intents)):
-            query = {f"{name}_query": name == types[kind] for name in types}
-            if settings.shopping_intent:
-                query |= {f"{name}_intent": name == intents[intent] for name in intents}
-            elif formula.names & {f"{name}_intent" for name in settings.shopping_intents} - columns.keys():
-                raise InputError("a template uses a shopping intent; set world.shopping_intent = true")
-            if (kind, intent) == (0, 0) or formula.names & query.keys():
-                boosts = nothing + formula({**columns, **query, "a_max": settings.a_max})
-                ranking = rankings.setdefault(boosts.tobytes(), len(rankings))
-            ranking_of[template, kind, intent] = ranking
-    return np.stack([np.frombuffer(boosts) for boosts in rankings]), ranking_of

@@ -29,7 +29,7 @@ class Normal(NamedTuple):
     spread: np.ndarray
 
 
-class Beliefs(NamedTuple):
+class Moments(NamedTuple):
     """The posterior of each probability, and of its logit."""
 
     mean: np.ndarray
@@ -46,11 +46,11 @@ class Density(NamedTuple):
     precision: float
 
 
-def believe(evidence: np.ndarray, point: np.ndarray, prior: Normal) -> Beliefs:
+def posterior_moments(evidence: np.ndarray, point: np.ndarray, prior: Normal) -> Moments:
     """The posterior, from evidence that was measured at the probabilities `point`."""
-    beliefs = Beliefs(*np.empty((4, len(point))))
-    _integrate(evidence, point, prior, beliefs)
-    return beliefs
+    moments = Moments(*np.empty((4, len(point))))
+    _integrate(evidence, point, prior, moments)
+    return moments
 
 
 def sample(evidence: np.ndarray, point: np.ndarray, prior: Normal, key: Key) -> np.ndarray:
@@ -111,7 +111,7 @@ def _peak(density: Density, start: float) -> tuple[float, float]:
 
 
 @compiled
-def _integrate(evidence: np.ndarray, point: np.ndarray, prior: Normal, beliefs: Beliefs) -> None:
+def _integrate(evidence: np.ndarray, point: np.ndarray, prior: Normal, moments: Moments) -> None:
     for unit in range(len(point)):
         density = _density(evidence, point, prior, unit)
         mode, width = _peak(density, point[unit])
@@ -129,10 +129,10 @@ def _integrate(evidence: np.ndarray, point: np.ndarray, prior: Normal, beliefs: 
             shift_squared += weight * step * step
             change += weight * (chance - middle)
             change_squared += weight * (chance - middle) ** 2
-        beliefs.mean[unit] = middle + change / total
-        beliefs.variance[unit] = max(change_squared / total - (change / total) ** 2, 1e-30)
-        beliefs.logit_mean[unit] = mode + shift / total
-        beliefs.logit_variance[unit] = max(shift_squared / total - (shift / total) ** 2, 0.01 * width * width)
+        moments.mean[unit] = middle + change / total
+        moments.variance[unit] = max(change_squared / total - (change / total) ** 2, 1e-30)
+        moments.logit_mean[unit] = mode + shift / total
+        moments.logit_variance[unit] = max(shift_squared / total - (shift / total) ** 2, 0.01 * width * width)
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""Rows that people and spreadsheets add to a table, and that are no part of its data."""
+"""Header, total and blank rows, which people and spreadsheets add to a table."""
 
 from slatelab.logs.sheet import Sheet, blank
 from slatelab.logs.sql import literal
@@ -6,7 +6,7 @@ from slatelab.logs.sql import literal
 _TOTAL = r"'(?i)\s*(grand |sub-? ?)?(totals?|sum|summe|gesamt)( \(.*\))?:?\s*'"
 
 
-def drop_furniture(sheet: Sheet, incomplete: list[str]) -> None:
+def drop_headers_and_totals(sheet: Sheet, incomplete: list[str]) -> None:
     """Rejects blank rows, repeated headers and totals.
 
     An id may be named Total, too. So a total must also meet one of the `incomplete` conditions, or be the
