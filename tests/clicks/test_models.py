@@ -21,22 +21,22 @@ def page_of(attraction, clicks=0):
     return Page(np.arange(slots), np.zeros(slots) + clicks, np.array(attraction), np.zeros(slots))
 
 
-def pattern_chances(model, attraction):
+def pattern_probabilities(model, attraction):
     """Every pattern of clicks, and its chance by the model's likelihood."""
-    patterns, chances = np.array(list(product((0, 1), repeat=len(attraction)))), []
+    patterns, probabilities = np.array(list(product((0, 1), repeat=len(attraction)))), []
     for clicks in patterns:
         page = page_of(attraction, clicks)
         follow(model, page)
         click = page.attention * page.attraction
-        chances.append(np.where(clicks, click, 1 - click).prod())
-    return patterns, np.array(chances)
+        probabilities.append(np.where(clicks, click, 1 - click).prod())
+    return patterns, np.array(probabilities)
 
 
 def agreement(sampler, model):
     pages = 40_000
     log = clicked_log(sampler, ATTRACTION[None], np.zeros(pages, int), np.tile(np.arange(4), (pages, 1)))
     seen = np.bincount(log.click.reshape(-1, 4) @ [8, 4, 2, 1], minlength=16)
-    expected = pages * pattern_chances(model, ATTRACTION)[1]
+    expected = pages * pattern_probabilities(model, ATTRACTION)[1]
     assert not seen[expected == 0].any()
     seen, expected = seen[expected > 0], expected[expected > 0]
     return chi2.sf(((seen - expected) ** 2 / expected).sum(), len(seen) - 1)
@@ -55,10 +55,10 @@ def test_that_check_sees_a_slightly_wrong_sampler():
 @given(st.sampled_from(MODELS), st.lists(st.floats(0, 0.99), min_size=1, max_size=5))
 def test_attention_is_the_mean_over_all_patterns(name, attraction):
     model, page = click_model(name, 5, 5), page_of(attraction)
-    patterns, chances = pattern_chances(model, attraction)
+    patterns, probabilities = pattern_probabilities(model, attraction)
     attend(model, page)
-    assert chances.sum() == pytest.approx(1)
-    assert page.attention * page.attraction == pytest.approx(chances @ patterns)
+    assert probabilities.sum() == pytest.approx(1)
+    assert page.attention * page.attraction == pytest.approx(probabilities @ patterns)
 
 
 @pytest.mark.parametrize(

@@ -70,10 +70,8 @@ class Objective:
             information[np.ix_(own, own)] += curvature
 
         # Fitted parameters soak up some of the pairs' scatter. Their variance puts it back, as in REML.
-        gradient, covariance = (
-            self.prior_precision @ (self.first_guess - parameters),
-            np.linalg.inv(information),
-        )
+        covariance = np.linalg.inv(information)
+        gradient = self.prior_precision @ (self.first_guess - parameters)
         gradient[:shared] = found.gradient
         for units, own in blocks:
             centre, follows = own[:FEATURES], self.features * known[units, None]

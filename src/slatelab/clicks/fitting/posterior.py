@@ -112,9 +112,8 @@ class Posterior:
         if objective.family.coupled:
             point = settle(objective, parameters, point)[0]
         else:
-            point = posterior_moments(
-                objective.family.evidence(parameters[:shared], point), point, prior
-            ).mean
+            evidence = objective.family.evidence(parameters[:shared], point)
+            point = posterior_moments(evidence, point, prior).mean
         evidence = objective.family.evidence(parameters[:shared], point)
         units = sample(evidence, point, prior, root_key(*names, "pairs"))
         return self._parameters(parameters, units)
