@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
@@ -42,7 +42,7 @@ def own_fields(cls: type[Settings]) -> dict[str, str]:
     }
 
 
-def inside(annotation: Any) -> Iterator[Any]:
+def inside(annotation: object) -> Iterator[object]:
     yield annotation
     for argument in get_args(annotation):
         yield from inside(argument)

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """The input is wrong. The message names the file, the key, column or row, and the mend."""
+    """The input is wrong. The message names the file, the key, column or row, and a hint."""
 
 
 class RunError(RuntimeError):
@@ -16,5 +16,5 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> str:
     """A message for a name that does not exist, with the nearest one that does."""
     names = list(valid)
     nearest = get_close_matches(str(name).lower(), names, n=1)
-    mend = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names)}"
-    return f"unknown {what} {name!r}; {mend}"
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names)}"
+    return f"unknown {what} {name!r}; {hint}"

@@ -40,7 +40,7 @@ class Settings(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, table: Any) -> Any:
+    def _refuse_unknown_keys(cls, table: object) -> object:
         if isinstance(table, Mapping) and cls.model_config["extra"] == "forbid":
             strangers = [key for key in table if key not in cls.model_fields]
             if strangers:
@@ -93,7 +93,7 @@ def _problems(error: ValidationError) -> Iterator[str]:
         yield f"{place}: {message}" if place else message
 
 
-def _existing_file(path: Any, info: ValidationInfo) -> Path:
+def _existing_file(path: object, info: ValidationInfo) -> Path:
     if not isinstance(path, str | Path):
         raise ValueError("give the file's path as text")
     found = (info.context or {}).get("folder", Path.cwd()) / Path(path).expanduser()
@@ -109,10 +109,15 @@ StudyFile = Annotated[Path, BeforeValidator(_existing_file)]
 
 def kinds(package: str) -> dict[str, type[Settings]]:
     """Every kind in a package: the modules that name their settings class as `SETTINGS`."""
-    modules = {
-        m.name: import_module(f"{package}.{m.name}") for m in iter_modules(import_module(package).__path__)
-    }
-    return {name: module.SETTINGS for name, module in modules.items() if hasattr(module, "SETTINGS")}
+    return {name: settings for name in _modules(package) if (settings := _settings_of(package, name))}
+
+
+def _modules(package: str) -> list[str]:
+    return [module.name for module in iter_modules(import_module(package).__path__)]
+
+
+def _settings_of(package: str, module: str) -> type[Settings] | None:
+    return getattr(import_module(f"{package}.{module}"), "SETTINGS", None)
 
 
 def one_of(package: str, tag: str = "kind", default: str | None = None) -> BeforeValidator:
@@ -121,7 +126,7 @@ def one_of(package: str, tag: str = "kind", default: str | None = None) -> Befor
     `FILE.py:CLASS`, or a class itself, is a plug-in, which the package's module `plugin` takes.
     """
 
-    def validate(table: Any, info: ValidationInfo) -> Any:
+    def validate(table: object, info: ValidationInfo) -> object:
         if not isinstance(table, Mapping):
             return table
         name = table.get(tag, default)
@@ -129,8 +134,7 @@ def one_of(package: str, tag: str = "kind", default: str | None = None) -> Befor
             raise ValueError(f"the key {tag!r} is missing; choose from {', '.join(kinds(package))}")
         if isinstance(name, type) or (isinstance(name, str) and (":" in name or name.endswith(".py"))):
             return import_module(f"{package}.plugin").PLUGIN.from_table(table, tag, info)
-        present = any(module.name == name for module in iter_modules(import_module(package).__path__))
-        settings = getattr(import_module(f"{package}.{name}"), "SETTINGS", None) if present else None
+        settings = _settings_of(package, name) if name in _modules(package) else None
         if settings is None:
             raise ValueError(unknown(tag, name, kinds(package)))
         left_over = set(table.get(OF_FORMER_KIND, ())) - set(settings.model_fields) | {OF_FORMER_KIND}

@@ -41,6 +41,13 @@ def test_results_on_a_cluster_equal_local_ones(cluster, small):
     assert slatelab.run(small, scheduler=address).summary == slatelab.run(small).summary
 
 
+def test_estimators_on_a_cluster_equal_local_ones(cluster):
+    world = {"kind": "feed", "users": 200, "items": 8, "slate": 3}
+    study = {"runs": 3, "days": 2, "estimators": ["harvesting"], "world": world}
+    study["loggers"] = {"random": {"kind": "random"}}
+    assert slatelab.run(study, scheduler=cluster[0]).summary == slatelab.run(study).summary
+
+
 def test_a_plugin_and_a_fitted_world_reach_workers_that_lack_their_files(cluster, small):
     (small.parent / "mine.py").write_text(PLUGIN)
     rows = [f"{n // 2},{(n + n // 2) % 5},{n % 2 + 1},{int(n % 7 == 0)}" for n in range(400)]
@@ -58,7 +65,7 @@ def test_a_plugin_and_a_fitted_world_reach_workers_that_lack_their_files(cluster
         return open_workers(ledgers)
 
     runner._open_workers = once_the_files_are_gone
-    assert summary(run_study(text, variants, runner)) == local
+    assert summary(text, run_study(text, variants, runner).cells) == local
 
 
 def test_losing_a_worker_changes_nothing(cluster, small):
@@ -69,7 +76,7 @@ def test_losing_a_worker_changes_nothing(cluster, small):
             workers[0].kill()
 
     text = StudyText.read(small, {"runs": 100, "days": 100})
-    found = summary(run_study(text, plan(text), Runner(scheduler=client, progress=kill_one)))
+    found = summary(text, run_study(text, plan(text), Runner(scheduler=client, progress=kill_one)).cells)
     assert workers[0].wait(timeout=10) != 0
     assert found == slatelab.run(small, set={"runs": 100, "days": 100}).summary
 

@@ -1,16 +1,21 @@
 """`slatelab.run`: from a study to its result."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from slatelab.errors import InputError, unknown
 from slatelab.report.result import Result
 from slatelab.study.execution.runner import Runner
 from slatelab.study.execution.store import Store
-from slatelab.study.file.plan import plan
+from slatelab.study.file.estimators import EstimatorStudy
+from slatelab.study.file.plan import Variant, cells_of, plan
+from slatelab.study.file.settings import Study
 from slatelab.study.file.text import Overrides, StudySource, StudyText
+from slatelab.study.made_log import with_made_log
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 DEVICES = ("cpu", "cuda")
 
@@ -22,7 +27,7 @@ def run(
     set: Overrides = (),
     workers: int | None = None,
     device: str = "cpu",
-    scheduler: Any = None,
+    scheduler: "str | Client | None" = None,
 ) -> Result:
     """Run a study, given as a file, a bundled study's name or a dict.
 
@@ -38,52 +43,48 @@ def run(
         raise InputError(f"workers is {workers}; give 1 or more")
     if device not in DEVICES:
         raise InputError(unknown("device", device, DEVICES))
-    text = StudyText.read(study, set)
+    text, folder = StudyText.read(study, set), None if out is None else Path(out)
     if device == "cuda":
         from slatelab.study.execution.cuda import require_card
 
+        if text.about_estimators:
+            raise InputError("a study about estimators runs on the CPU; leave out --device")
         require_card(scheduler)
     if "make_log" in text.table:
-        from slatelab.study.made_log import with_made_log
+        from slatelab.study.export import Simulation
 
-        text = with_made_log(text, Path(out) if out else None)
-    if "estimators" in text.table:
-        from slatelab.report.estimators import estimator_study
-
-        work = estimator_study(text)
+        text = with_made_log(text, Simulation.of, folder)
+    # A bad study is refused here, before the slow imports.
+    if text.about_estimators:
+        work = partial(_score_estimators, text, cells_of(text, EstimatorStudy))
     else:
-        work = _comparison(text, device)
-
+        work = partial(_compare, text, plan(text))
     from slatelab.report.progress import progress_bar
 
     with progress_bar() as progress:
-        result = work(Runner(workers, scheduler, device, None if out is None else Store(Path(out)), progress))
-    if out is not None:
-        result.save(out)
+        runner = Runner(workers, scheduler, device, None if folder is None else Store(folder), progress)
+        result = work(runner)
+    if folder is not None:
+        result.save(folder)
     return result
 
 
-def _comparison(text: StudyText, device: str) -> Callable[[Runner], Result]:
-    """Validates the study, and returns the work that is left."""
-    variants = plan(text)
-    if device == "cuda":
+def _compare(text: StudyText, variants: list[Variant[Study]], runner: Runner) -> Result:
+    if runner.device == "cuda":
         from slatelab.study.execution.cuda import require_support
 
         for variant in variants:
             require_support(variant.study.world, variant.study.policies)
+    from slatelab.report.comparison import brief, sections
+    from slatelab.study.analysis.findings import run_study
 
-    def work(runner: Runner) -> Result:
-        from slatelab.report.brief import brief
-        from slatelab.report.document import document
-        from slatelab.study.analysis.findings import run_study
-        from slatelab.study.analysis.summary import summary, tables
+    findings = run_study(text, variants, runner)
+    return Result(text, findings.cells, partial(sections, findings), partial(brief, findings), runner.reused)
 
-        findings = run_study(text, variants, runner)
-        return Result(
-            summary(findings),
-            partial(tables, findings),
-            partial(document, findings),
-            partial(brief, findings),
-        )
 
-    return work
+def _score_estimators(text: StudyText, variants: list[Variant[EstimatorStudy]], runner: Runner) -> Result:
+    from slatelab.report.estimators import brief, sections
+    from slatelab.study.analysis.estimators import run_estimators
+
+    cells = run_estimators(variants, runner)
+    return Result(text, cells, partial(sections, cells), partial(brief, cells), runner.reused)

@@ -1,12 +1,12 @@
 """`slatelab bias`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from slatelab.cli import options
+from slatelab.cli.output import present
 from slatelab.cli.reading import Reading, reads_log
 
 
@@ -29,15 +29,11 @@ def command(
     """Estimate how often each position is examined, and each item's attraction without that bias."""
     from slatelab.estimate.bias import position_bias
     from slatelab.estimate.outputs import check_output, write_table
+    from slatelab.report.commands import bias_document
 
     if out:
         check_output(out, [*log, features])
     result = position_bias(log, features, clip=clip, **reading)
     if out:
         write_table(result.items(), out)
-    if as_json:
-        print(json.dumps(result.to_dict(), allow_nan=False))
-    else:
-        from slatelab.report.bias import show
-
-        show(result)
+    present(result.to_dict(), lambda: bias_document(result), as_json)

@@ -1,14 +1,12 @@
 """`slatelab check`."""
 
-import json
-import sys
-from contextlib import redirect_stdout
 from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
 from slatelab.cli.options import Json
+from slatelab.cli.output import output_diverted, present
 
 
 def command(
@@ -28,8 +26,10 @@ def command(
 ) -> None:
     """Look for mistakes in a plug-in. Exits with 1 if it finds any."""
     from slatelab.checker.check import check
+    from slatelab.report.commands import check_document
 
-    with redirect_stdout(sys.stderr):  # the plug-in may print
+    with output_diverted():
         result = check(plugin, study=study, set=set or ())
-    print(json.dumps({"ok": result.ok, **asdict(result)}) if as_json else result)
+    document = check_document(result.plugin, result.passed, result.findings, result.path)
+    present({"ok": result.ok, **asdict(result)}, lambda: document, as_json)
     raise typer.Exit(0 if result.ok else 1)

@@ -1,11 +1,11 @@
 """`slatelab evaluate`."""
 
-import json
 from typing import Annotated
 
 import typer
 
 from slatelab.cli import options
+from slatelab.cli.output import present
 from slatelab.cli.reading import Reading, reads_log
 from slatelab.errors import InputError
 
@@ -43,6 +43,7 @@ def command(
 ) -> None:
     """Estimate what another policy would have earned on a log's traffic."""
     from slatelab.estimate.off_policy.evaluate import evaluate
+    from slatelab.report.commands import evaluation_document
 
     try:
         curve = None if examination is None else [float(value) for value in examination.split(",")]
@@ -50,24 +51,7 @@ def command(
         raise InputError(
             f"--examination {examination}: give numbers with commas between, such as 1,0.6,0.4"
         ) from None
-    result = evaluate(
-        log,
-        target,
-        policy=policy,
-        train=train,
-        replay=replay,
-        reward=reward,
-        top=top,
-        propensities=propensities,
-        candidates=candidates,
-        clip=clip,
-        examination=curve,
-        context=context,
-        **reading,
-    )
-    if as_json:
-        print(json.dumps(result.to_dict(), allow_nan=False))
-    else:
-        from slatelab.report.evaluate import show
-
-        show(result)
+    choices = {"reward": reward, "propensities": propensities, "candidates": candidates, "clip": clip}
+    scoring = {"policy": policy, "train": train, "replay": replay, "top": top, "examination": curve}
+    result = evaluate(log, target, context=context, **choices, **scoring, **reading)
+    present(result.to_dict(), lambda: evaluation_document(result), as_json)

@@ -1,6 +1,5 @@
 """`slatelab fit`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 import slatelab
 from slatelab.cli import options
+from slatelab.cli.output import present
 from slatelab.cli.reading import Reading, reads_log
 
 
@@ -32,11 +32,7 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Fit a click model to a log, and score it on held-out pages."""
-    result = slatelab.fit(log, model, test, holdout, out=out, save=save, **reading)
-    if as_json:
-        print(json.dumps(result.to_dict(), allow_nan=False))
-    else:
-        from slatelab.report.fit import sections
-        from slatelab.report.terminal import show
+    from slatelab.report.fit import fit_document
 
-        show(sections(result))
+    result = slatelab.fit(log, model, test, holdout, out=out, save=save, **reading)
+    present(result.to_dict(), lambda: fit_document(result), as_json)

@@ -1,12 +1,12 @@
 """`slatelab learn`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from slatelab.cli import options
+from slatelab.cli.output import present
 from slatelab.cli.reading import Reading, reads_log
 
 
@@ -31,21 +31,12 @@ def command(
     """Learn a policy from a log (POEM), for `evaluate` to score or a study to run."""
     from slatelab.estimate.outputs import check_output
     from slatelab.estimate.poem import learn
+    from slatelab.report.commands import evaluation_document
 
     check_output(out, log)
     choices = {"reward": reward, "propensities": propensities, "candidates": candidates, "clip": clip}
     learned = learn(log, holdout=holdout, caution=caution, **choices, **reading)
     learned.save(out)
-    if as_json:
-        document = {
-            "format": 1,
-            "path": str(out),
-            "caution": learned.caution,
-            "held_out": learned.held_out.to_dict(),
-        }
-        print(json.dumps(document, allow_nan=False))
-    else:
-        from slatelab.report.evaluate import show
-
-        print(f"Wrote {out}, learned with a caution of {learned.caution:g}. On the held-out pages:\n")
-        show(learned.held_out)
+    data = {"format": 1, "path": str(out), "caution": learned.caution, "held_out": learned.held_out.to_dict()}
+    title = f"Wrote {out}, learned with a caution of {learned.caution:g}. On the held-out pages:"
+    present(data, lambda: evaluation_document(learned.held_out, title), as_json)

@@ -8,6 +8,8 @@ LogFiles = Annotated[
     list[str],
     typer.Argument(metavar="LOG...", help="A log: files, a folder or a pattern such as 'logs/*.csv'."),
 ]
+Study = Annotated[str, typer.Argument(metavar="STUDY", help="A study file, or a bundled study's name.")]
+Changes = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Change a key of the study.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 
 # Of the commands that score a policy on a log.
@@ -18,7 +20,7 @@ Reward = Annotated[
 Propensities = Annotated[
     str | None,
     typer.Option(
-        metavar="auto|logged|estimated|uniform", help="Where the logger's chances come from. [default: auto]"
+        metavar="auto|logged|estimated|uniform", help="Where the propensities come from. [default: auto]"
     ),
 ]
 Candidates = Annotated[

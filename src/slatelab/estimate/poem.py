@@ -7,7 +7,6 @@ The policy draws each query's items by softmax, without replacement. It maximise
 import math
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +20,8 @@ from slatelab.estimate.off_policy.options import EvaluateOptions, LogOptions
 from slatelab.estimate.off_policy.plackett_luce import gain_gradient, position_propensities
 from slatelab.estimate.optimise import minimise
 from slatelab.estimate.outputs import write_table
+from slatelab.logs.files import Source
+from slatelab.logs.log import Log
 from slatelab.logs.read import read_log
 from slatelab.logs.score_file import FORMAT, read_scores
 from slatelab.stats.statistic import Units
@@ -30,7 +31,7 @@ CAUTIONS = (0.0, 2.0, 8.0)
 _MOST_WORK = 1_000_000  # entries x (slots^2 + 30), past which each row is taken as a draw of its own
 _LOGIT_SPREAD = 3.0  # of a normal prior, which leaves items with little evidence where the logger had them
 _LARGEST_LOGIT = 15.0
-_ROUGHNESS = 2.0  # chances to 1e-5 are enough to climb by
+_ROUGHNESS = 2.0  # propensities to 1e-5 are enough to climb by
 
 
 class LearnOptions(LogOptions):
@@ -52,7 +53,7 @@ class Learned:
         write_table(self.probabilities, path)
 
 
-def learn(log: Any, **options: Any) -> Learned:
+def learn(log: Source | Log, **options: object) -> Learned:
     """Learns from the earlier pages, and is scored on the rest. `options` are those of `LearnOptions`."""
     chosen = LearnOptions.checked(**options)
     logger = LoggingPolicy.of(read_log(log, **chosen.read_options()), chosen.candidates, chosen.propensities)
@@ -69,7 +70,7 @@ def learn(log: Any, **options: Any) -> Learned:
     queries = {"query": log.query_ids[pairs.query]} if log.query_ids.tolist() != [""] else {}
     policy = {"item_id": log.item_ids[pairs.item], "probability": _softmax(logits, pairs.query)}
     frame = pd.DataFrame(queries | policy | {"format": FORMAT, "learned_from": fingerprint(training.log)})
-    scoring = EvaluateOptions(**{name: getattr(chosen, name) for name in LogOptions.model_fields})
+    scoring = EvaluateOptions(**{name: value for name, value in chosen if name in LogOptions.model_fields})
     return Learned(frame, caution, evaluate_scores(logger, read_scores(frame), scoring))
 
 
@@ -87,20 +88,11 @@ class Objective:
         )
         self.propensity, self.clip = logger.propensity, options.clip or math.sqrt(log.rows)
         self.units, self.pairs = Units.of(np.diff(log.starts), log.user), len(pairs.item)
-        if logger.reorders:
-            self.starts, self.race, self.pair, entry = (
-                log.starts,
-                log.page_of_row,
-                pairs.of_row,
-                np.arange(log.rows),
-            )
+        if logger.reorders:  # each page is a race of its own items
+            self.starts, self.race, self.pair = log.starts, log.page_of_row, pairs.of_row
         else:
-            self.starts, self.race, self.pair, entry = (
-                pairs.starts,
-                pairs.query,
-                np.arange(self.pairs),
-                pairs.of_row,
-            )
+            self.starts, self.race, self.pair = pairs.starts, pairs.query, np.arange(self.pairs)
+        entry = np.arange(log.rows) if logger.reorders else pairs.of_row
         shown = (
             np.ones(self.pairs) if logger.reorders else np.bincount(pairs.of_row, minlength=self.pairs) + 1.0
         )

@@ -1,11 +1,14 @@
 """What a report is made of. Every string here is plain text, whatever it holds."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+Tone = Literal["good", "bad", "neutral"]
 
 
 @dataclass
@@ -31,34 +34,36 @@ class Facts:
     """Lines, each after a short label."""
 
     lines: Sequence[tuple[str, str]]
+    tones: Mapping[str, Tone] = field(default_factory=dict)  # by label
 
 
 @dataclass
 class Headline:
     text: str
-    tone: str = "neutral"  # or "good", or "bad"
+    tone: Tone = "neutral"
+
+
+Block = Table | Plot | Facts | Headline | str  # a string is a paragraph
+Named = TypeVar("Named", Table, Plot)
 
 
 @dataclass
 class Section:
     title: str
-    blocks: list[Any] = field(default_factory=list)  # the above, or a string for a paragraph
+    blocks: Sequence[Block]
     folded: bool = False
 
 
 @dataclass
 class Document:
     title: str
-    question: str
-    sections: list[Section]
-    footer: Facts
+    sections: Sequence[Section]
+    question: str = ""
+    footer: Facts | None = None
 
-    def named(self, kind: type) -> Iterator[tuple[str, Any]]:
+    def named(self, kind: type[Named]) -> Iterator[tuple[str, Named]]:
         """Its tables or plots, each with a name of its own."""
-        seen: dict[str, int] = {}
-        for block in (
-            block for section in self.sections for block in section.blocks if isinstance(block, kind)
-        ):
-            name = block.name  # type: ignore[attr-defined]
-            seen[name] = seen.get(name, 0) + 1
-            yield name if seen[name] == 1 else f"{name}-{seen[name]}", block
+        seen = Counter[str]()
+        for block in (b for section in self.sections for b in section.blocks if isinstance(b, kind)):
+            seen[block.name] += 1
+            yield block.name if seen[block.name] == 1 else f"{block.name}-{seen[block.name]}", block

@@ -1,15 +1,24 @@
 """How sections lay out a study of many cells."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
 
-from slatelab.report.blocks import Facts, Section
+from slatelab.report.blocks import Block, Facts, Section
 from slatelab.study.analysis.findings import Cell, Findings
+from slatelab.study.analysis.summary import CellResult
 
 CELLS_DRAWN = 6  # past this, figures by cell give way to the figures across cells
 
 
-def by_cell(findings: Findings, title: str, blocks: Callable[[Cell], list[Any]]) -> Iterator[Section]:
+def assumed(cells: Sequence[CellResult]) -> list[tuple[str, str]]:
+    """The first cell's user model, and what the others vary."""
+    lines = [("Fitted" if line.fitted else "Assumed", line.text) for line in cells[0].world.assumptions()]
+    for key in cells[0].settings:
+        values = dict.fromkeys(str(cell.settings[key]) for cell in cells)
+        lines.append(("Varied", f"{key} takes {', '.join(values)}. The lines above are for the first."))
+    return lines
+
+
+def by_cell(findings: Findings, title: str, blocks: Callable[[Cell], Sequence[Block]]) -> Iterator[Section]:
     """A section for each cell that has something to show. Several are folded, and many share one fold."""
     found = [(cell, shown) for cell in findings.cells if (shown := blocks(cell))]
     if len(findings.cells) == 1:

@@ -4,18 +4,16 @@ import json
 import re
 import shutil
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
-import duckdb
 import pandas as pd
 
 from slatelab.engine.sources import digest
-from slatelab.logs.spreadsheet import write_csv
+from slatelab.files import replacing, write_table
 from slatelab.report.blocks import Document, Plot, Table
 from slatelab.report.html import to_html
-from slatelab.report.style import render
+from slatelab.report.style import save
 from slatelab.study.analysis.summary import FORMAT
 from slatelab.study.execution.store import Store
 
@@ -28,29 +26,24 @@ _LATEX = str.maketrans(
 
 
 def write_result(
-    folder: Path, summary: dict[str, Any], tables: Mapping[str, pd.DataFrame], document: Document
+    folder: Path, summary: dict[str, object], tables: Mapping[str, pd.DataFrame], document: Document
 ) -> None:
     """Files appear whole or not at all, and any other result moves to `earlier/` first."""
-    with TemporaryDirectory(dir=folder, prefix=".writing-") as temporary:
-        draft = Path(temporary)
-        (draft / "report.html").write_text(to_html(document), encoding="utf-8")
-        with duckdb.connect() as database:
-            for name, frame in tables.items():
-                database.register("rows", frame)
-                options = f"format parquet, kv_metadata {{slatelab_format: '{FORMAT}'}}"
-                try:
-                    database.execute(f"copy rows to ? ({options})", [str(draft / f"{name}.parquet")])
-                except duckdb.IOException as error:
-                    raise OSError(str(error)) from error
-        names = sorted(file.name for file in draft.iterdir())
-        (draft / "result.json").write_text(json.dumps(summary | {"files": names}, indent=1), encoding="utf-8")
-        with Store(folder).locked():
-            _set_aside(folder, summary)
-            for name in [*names, "result.json"]:
-                (draft / name).replace(folder / name)
+    with ExitStack() as lock, ExitStack() as drafts:  # the drafts take their places under the lock
+
+        def draft(name: str) -> Path:
+            return drafts.enter_context(replacing(folder / name))
+
+        names = sorted(["report.html", *(f"{name}.parquet" for name in tables)])
+        draft("result.json").write_text(json.dumps(summary | {"files": names}, indent=1), encoding="utf-8")
+        draft("report.html").write_text(to_html(document), encoding="utf-8")
+        for name, frame in tables.items():
+            write_table(frame, draft(f"{name}.parquet"), version=FORMAT)
+        lock.enter_context(Store(folder).locked())
+        _set_aside(folder, summary)
 
 
-def _set_aside(folder: Path, summary: dict[str, Any]) -> None:
+def _set_aside(folder: Path, summary: dict[str, object]) -> None:
     """An edited plug-in or log leaves the hash as it was, so the results are compared too."""
     try:
         earlier = json.loads((folder / "result.json").read_text(encoding="utf-8"))
@@ -68,15 +61,15 @@ def _set_aside(folder: Path, summary: dict[str, Any]) -> None:
 
 def export(folder: Path, document: Document, tables: Mapping[str, pd.DataFrame]) -> None:
     """The report's tables as CSV and LaTeX, its figures as SVG and PDF, and the tidy tables as CSV."""
-    (folder / "tidy").mkdir(parents=True, exist_ok=True)
     for name, frame in tables.items():
-        write_csv(frame, folder / "tidy" / f"{name}.csv")
+        write_table(frame, folder / "tidy" / f"{name}.csv", bom=True)
     for name, table in document.named(Table):
-        write_csv(pd.DataFrame(table.rows, columns=table.header), folder / f"{name}.csv")
-        (folder / f"{name}.tex").write_text(to_latex(table), encoding="utf-8")
+        write_table(pd.DataFrame(table.rows, columns=table.header), folder / f"{name}.csv", bom=True)
+        with replacing(folder / f"{name}.tex") as draft:
+            draft.write_text(to_latex(table), encoding="utf-8")
     for name, plot in document.named(Plot):
         for kind in ("svg", "pdf"):
-            (folder / f"{name}.{kind}").write_bytes(render(plot, kind))
+            save(plot, folder / f"{name}.{kind}")
 
 
 def to_latex(table: Table) -> str:

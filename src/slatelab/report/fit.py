@@ -1,4 +1,4 @@
-"""A fitted click model, in the terminal and as a figure."""
+"""A fitted click model, as a document and as a figure."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -6,17 +6,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from slatelab.clicks.fit import Fit
-from slatelab.errors import InputError
-from slatelab.report.blocks import Facts, Headline, Plot, Section, Table
-from slatelab.report.terminal import MOST_POSITIONS, positions_note
+from slatelab.files import check_suffix
+from slatelab.report.blocks import Document, Facts, Headline, Plot, Section, Table
+from slatelab.report.commands import by_position
+from slatelab.stats.interval import Interval
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FIGURES = (".svg", ".pdf", ".png")
 
-
-def sections(fit: Fit) -> list[Section]:
+def fit_document(fit: Fit) -> Document:
     scores = {fit.model: (fit.log_likelihood, fit.perplexity), **fit.baselines}
     rows = [
         [name, f"{likelihood:.4f}", f"{perplexity:.4f}"] for name, (likelihood, perplexity) in scores.items()
@@ -35,45 +34,27 @@ def sections(fit: Fit) -> list[Section]:
         )
         if not np.isnan(mean)
     ]
-    more = [positions_note(len(fit.examination))] if len(curve) > MOST_POSITIONS else []
-    return [
-        Section(
-            f"The {fit.model} model on {fit.train.name}",
-            [Facts(facts), Table("scores", ["model", "log-likelihood", "perplexity"], rows, marked=[0])],
-        ),
-        Section(
-            "Examination, over that of the top position",
-            [
-                Table(
-                    "examination",
-                    ["position", "examination", "95% interval"],
-                    curve[:MOST_POSITIONS],
-                    text_columns=0,
-                ),
-                *more,
-                *map(Headline, fit.notes),
-            ],
-        ),
+    table = Table("scores", ["model", "log-likelihood", "perplexity"], rows, marked=[0])
+    blocks = by_position("examination", ["examination", "95% interval"], curve)
+    blocks += [examination_plot(fit), *map(Headline, fit.notes)]
+    sections = [
+        Section(f"The {fit.model} model on {fit.train.name}", [Facts(facts), table]),
+        Section("Examination, over that of the top position", blocks),
     ]
+    return Document("Click model", sections)
 
 
 def examination_plot(fit: Fit) -> Plot:
-    from matplotlib.ticker import MaxNLocator
-
-    from slatelab.report.style import GREY, PALETTE, band
-    from slatelab.stats.interval import Interval
-
     def draw(figure: "Figure") -> None:
+        from matplotlib.ticker import MaxNLocator
+
+        from slatelab.report.style import GREY, PALETTE, band
+
         axes, pages = figure.subplots(), fit.split.train
         logged = np.flatnonzero(~np.isnan(fit.examination))
         clicks, shown = (counts[logged] for counts in pages.by_position.by_cell(pages.slots))
-        band(
-            axes,
-            logged + 1,
-            Interval(fit.examination, *fit.examination_interval).at(logged),
-            PALETTE[0],
-            True,
-        )
+        curve = Interval(fit.examination, *fit.examination_interval).at(logged)
+        band(axes, logged + 1, curve, PALETTE[0], marked=True)
         axes.lines[-1].set_label(f"examination under {fit.model}, with its 95% interval")
         if clicks[0]:
             axes.plot(logged + 1, clicks / shown * shown[0] / clicks[0], "--", color=GREY, label="click rate")
@@ -86,13 +67,11 @@ def examination_plot(fit: Fit) -> Plot:
 
 
 def check_figure_name(path: Path) -> None:
-    if path.suffix.lower() not in FIGURES:
-        raise InputError(f"{path}: end the figure's name with one of {', '.join(FIGURES)}")
+    check_suffix(path, ".svg", ".pdf", ".png")
 
 
 def write_figure(fit: Fit, path: Path) -> None:
-    from slatelab.report.style import render
+    from slatelab.report.style import save
 
     check_figure_name(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(render(examination_plot(fit), path.suffix.lower()[1:]))
+    save(examination_plot(fit), path)

@@ -32,6 +32,16 @@ def lift(interval: Interval) -> str:
     return mean if low == MISSING else f"{mean} ({low} to {high})"
 
 
+def span(interval: Interval, form: str, missing: str = MISSING) -> str:
+    """As in 0.52 (0.48 to 0.57), in this format."""
+    mean, low, high = Interval.of(*interval)
+    if mean is None:
+        return missing
+    return f"{mean:{form}}" + (
+        "" if None in (low, high) or low == high else f" ({low:{form}} to {high:{form}})"
+    )
+
+
 def setting(value: object) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 

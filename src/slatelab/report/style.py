@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -11,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from slatelab.files import replacing
 from slatelab.report.blocks import Plot
 from slatelab.stats.interval import Interval
 
@@ -54,6 +56,12 @@ def render(plot: Plot, kind: str = "svg") -> bytes:
     with styled():
         figure(plot).savefig(file, format=kind, metadata=dict.fromkeys(undated.get(kind, ())))
     return file.getvalue()
+
+
+def save(plot: Plot, path: Path) -> None:
+    """As the kind of file that the name ends with."""
+    with replacing(path) as draft:
+        draft.write_bytes(render(plot, path.suffix.lower()[1:]))
 
 
 def colours(names: Iterable[str], baseline: str | None = None) -> dict[str, str]:

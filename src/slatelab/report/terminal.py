@@ -1,45 +1,27 @@
-"""A document's blocks in the terminal, and what every command's output shares."""
-
-from collections.abc import Iterable
-from typing import Any
+"""A document in the terminal."""
 
 from rich import box, table
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.text import Text
 
-from slatelab.report.blocks import Facts, Headline, Section, Table
+from slatelab.report.blocks import Block, Document, Facts, Headline, Table
 
-MOST_POSITIONS = 30  # in a table by position
-_TONES = {"good": "bold green", "bad": "bold red", "neutral": "bold yellow"}
-
-
-def plain_console() -> Console:
-    """It reads no markup in a user's text."""
-    return Console(markup=False, highlight=False, emoji=False)
+_TONES = {"good": "bold green", "bad": "bold red", "neutral": "bold yellow", None: "dim"}
 
 
-def printable(line: str) -> str:
-    """With its control characters spelled out."""
-    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in line)
-
-
-def positions_note(positions: int) -> str | None:
-    """What stands under a table that was cut to `MOST_POSITIONS`."""
-    return f"--json lists all {positions:,} positions." if positions > MOST_POSITIONS else None
-
-
-def show(sections: Iterable[Section]) -> None:
-    console = plain_console()
+def show(document: Document) -> None:
+    """Its sections, without plots and captions. No markup is read in a user's text."""
+    console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 130
-    for section in sections:
+    for section in document.sections:
         console.print(_text(f"\n{section.title}", "bold"))
         for block in section.blocks:
             if (shown := _renderable(block)) is not None:
                 console.print(shown)
 
 
-def _renderable(block: Any) -> Any:
+def _renderable(block: Block) -> RenderableType | None:
     match block:
         case str():
             return _text(block)
@@ -48,7 +30,7 @@ def _renderable(block: Any) -> Any:
         case Facts():
             grid = table.Table.grid(table.Column(no_wrap=True), table.Column(overflow="fold"), padding=(0, 2))
             for label, line in block.lines:
-                grid.add_row(_text(label, "dim"), _text(line))
+                grid.add_row(_text(label, _TONES[block.tones.get(label)]), _text(line))
             return grid
         case Table():
             grid = table.Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
@@ -63,4 +45,5 @@ def _renderable(block: Any) -> Any:
 
 
 def _text(text: str, style: str = "") -> Text:
-    return Text("\n".join(map(printable, text.split("\n"))), style)
+    """With its control characters spelled out."""
+    return Text("".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text), style)

@@ -16,9 +16,9 @@ class Interval(NamedTuple):
     high: Any = None
 
     @staticmethod
-    def of(*parts: float) -> "Interval":
+    def of(*parts: float | None) -> "Interval":
         """As a user's result holds it: Python's own numbers, and None for what is not finite."""
-        return Interval(*(float(part) if math.isfinite(part) else None for part in parts))
+        return Interval(*(float(p) if p is not None and math.isfinite(p) else None for p in parts))
 
     @staticmethod
     def of_share(successes: float, trials: float) -> "Interval":

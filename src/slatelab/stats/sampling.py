@@ -14,7 +14,7 @@ _LEAST_FREEDOM = 10  # Satterthwaite's formula goes to 0 where the posterior's v
 class Sampling:
     """How the runs came about, which decides what their intervals mean. The run is each array's first axis.
 
-    In a stated world an interval is Student's, for the mean over runs. In a fitted world runs share
+    In a synthetic world an interval is Student's, for the mean over runs. In a fitted world runs share
     posterior draws, and the interval spans the posterior of the expected value: the variance between
     draws, less the part that is run noise, plus the error of the mean. More runs do not shrink the first.
     """

@@ -20,9 +20,8 @@ from slatelab.logs.write import write_log
 from slatelab.study.execution.machine import free_memory
 from slatelab.study.execution.paired import NamedPolicy, draw_of, start_run
 from slatelab.study.exported import outcomes_of
-from slatelab.study.file.estimators import EstimatorStudy
-from slatelab.study.file.settings import Study
-from slatelab.study.file.text import Overrides, StudySource, StudyText
+from slatelab.study.file.text import Overrides, StudySource
+from slatelab.study.made_log import open_study
 from slatelab.worlds.contract import Stage, World
 from slatelab.worlds.names import as_text
 
@@ -77,14 +76,8 @@ class Simulation:
             raise InputError(
                 f"run is {run} and draws is {draws}; give 1 or more of each, and at most 1,000,000 draws"
             )
-        text = StudyText.read(study, set)
-        cell, *others = text.grid()
-        if varied := [key for key in cell if any(other[key] != cell[key] for other in others)]:
-            raise InputError(
-                f"{text.origin} varies {varied[0]}; choose one value with --set {varied[0]}={cell[varied[0]]}"
-            )
-        chosen: Any = text.changed(cell).validate(EstimatorStudy if "estimators" in text.table else Study)
-        policies = chosen.loggers if isinstance(chosen, EstimatorStudy) else chosen.policies
+        cell = open_study(study, set, Simulation.of)
+        text, chosen, policies = cell.text, cell.study, cell.study.played
         if policy is None and len(policies) > 1:
             raise InputError(f"{text.origin}: say which policy with --policy; it has {', '.join(policies)}")
         name = next(iter(policies)) if policy is None else policy

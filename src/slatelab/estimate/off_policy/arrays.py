@@ -35,8 +35,8 @@ def evaluate_arrays(
     if not count or actions.dtype.kind not in "iu":
         raise InputError("action must hold one whole number for each row, and at least one row")
     rewards, propensities = _column("reward", reward, count), _column("propensity", propensity, count)
-    chances = _table("target", target, count)
-    width = chances.shape[1]
+    probabilities = _table("target", target, count)
+    width = probabilities.shape[1]
     model = np.zeros((1, width)) if predicted is None else _table("predicted", predicted, count)
     if model.shape[1] != width:
         raise InputError(f"predicted has {model.shape[1]} actions and target has {width}; make them agree")
@@ -48,13 +48,13 @@ def evaluate_arrays(
     if clip is not None and not clip > 0:
         raise InputError(f"clip is {clip}; it must be above 0")
 
-    chance, predictions = np.empty(count), Predictions(np.empty(count), np.empty(count))
-    bad = _gather(actions, chances, model, chance, predictions.shown, predictions.target)
+    chosen, predictions = np.empty(count), Predictions(np.empty(count), np.empty(count))
+    bad = _gather(actions, probabilities, model, chosen, predictions.shown, predictions.target)
     if bad >= 0:
         raise InputError(
             f"row {bad + 1}: target must hold probabilities that sum to 1, and predicted finite numbers"
         )
-    rows = Rows(_units(user, count), rewards, chance / propensities)
+    rows = Rows(_units(user, count), rewards, chosen / propensities)
     overlap = rows.overlap()
     return judge(
         rows, overlap, standard_estimates(rows, overlap, None if predicted is None else predictions, clip)
@@ -66,28 +66,28 @@ def _gather(
     action: np.ndarray,
     target: np.ndarray,
     model: np.ndarray,
-    chance: np.ndarray,
+    chosen: np.ndarray,
     shown: np.ndarray,
     expected: np.ndarray,
 ) -> int:
     """Read the two wide arrays in one pass. Returns the first impossible row, or -1."""
     for row in range(len(action)):
-        chances, predicted = target[min(row, len(target) - 1)], model[min(row, len(model) - 1)]
-        fault, expected[row] = _expectation(chances, predicted)
+        probabilities, predicted = target[min(row, len(target) - 1)], model[min(row, len(model) - 1)]
+        fault, expected[row] = _expectation(probabilities, predicted)
         if not (fault <= _ROUNDING and math.isfinite(expected[row])):
             return row
-        chance[row], shown[row] = chances[action[row]], predicted[action[row]]
+        chosen[row], shown[row] = probabilities[action[row]], predicted[action[row]]
     return -1
 
 
 @vector_kernel
-def _expectation(chances: np.ndarray, values: np.ndarray) -> tuple[float, float]:
-    """How far the chances are from being a distribution, and the mean of the values under them."""
+def _expectation(probabilities: np.ndarray, values: np.ndarray) -> tuple[float, float]:
+    """How far the probabilities are from being a distribution, and the mean of the values under them."""
     total = size = mean = 0.0
-    for action in range(len(chances)):
-        total += chances[action]
-        size += abs(chances[action])
-        mean += chances[action] * values[action]
+    for action in range(len(probabilities)):
+        total += probabilities[action]
+        size += abs(probabilities[action])
+        mean += probabilities[action] * values[action]
     return abs(total - 1) + (size - total), mean
 
 

@@ -47,7 +47,7 @@ class Evaluation:
     effective_sample_size: float  # in rows
     largest_weight: float
     supported: bool
-    doubts: list[str]  # why the estimates should not be relied on
+    warnings: list[str]  # why the estimates should not be relied on
     rows: int
     pages: int
     units: int
@@ -59,8 +59,13 @@ class Evaluation:
     assumptions: list[str] = field(default_factory=list)
 
     @property
+    def doubts(self) -> list[str]:
+        """The warnings, as the JSON document names them."""
+        return self.warnings
+
+    @property
     def reliable(self) -> bool:
-        return not self.doubts
+        return not self.warnings
 
     @property
     def judge(self) -> str:
@@ -78,7 +83,7 @@ class Evaluation:
     def to_dict(self) -> dict[str, Any]:
         return {
             "format": 1,
-            **vars(self),
+            **{"doubts" if key == "warnings" else key: value for key, value in vars(self).items()},
             "estimates": {name: e._asdict() | {"needs": NEEDS[name]} for name, e in self.estimates.items()},
             "lifts": {name: lift._asdict() for name, lift in self.lifts.items()},
             "logged": self.logged._asdict(),
@@ -93,13 +98,8 @@ def standard_estimates(
 ) -> dict[str, Statistic]:
     """IPS, clipped IPS and SNIPS and, given a reward model, the direct method and DR."""
     plain = ips(rows)
-    found = {
-        "ips": plain,
-        "clipped_ips": ips(
-            rows, clip or math.sqrt(len(rows.reward))
-        ),  # Ionides (2008): bias and noise both vanish
-        "snips": plain / overlap,
-    }
+    clipped = ips(rows, clip or math.sqrt(len(rows.reward)))  # Ionides (2008): bias and noise both vanish
+    found = {"ips": plain, "clipped_ips": clipped, "snips": plain / overlap}
     if predictions is not None:
         found |= {"dm": direct_method(rows, predictions), "dr": doubly_robust(rows, predictions)}
     return found
@@ -109,7 +109,7 @@ def judge(rows: Rows, overlap: Statistic, estimates: Mapping[str, Statistic]) ->
     """Put intervals on the estimates, or withhold them where the logger does not cover the target."""
     logged, size, largest = rows.logged(), effective_size(rows.weight), float(rows.weight.max())
     supported = is_supported(overlap)
-    doubts = _doubts(rows, overlap, size, largest) if supported else [_unsupported(overlap.value)]
+    warnings = _warnings(rows, overlap, size, largest) if supported else [_unsupported(overlap.value)]
     return Evaluation(
         estimates={name: e.interval() if supported else Interval() for name, e in estimates.items()},
         lifts={name: e.lift_over(logged) if supported else Interval() for name, e in estimates.items()},
@@ -118,7 +118,7 @@ def judge(rows: Rows, overlap: Statistic, estimates: Mapping[str, Statistic]) ->
         effective_sample_size=size,
         largest_weight=largest,
         supported=supported,
-        doubts=doubts,
+        warnings=warnings,
         rows=len(rows.reward),
         pages=int(rows.units.pages.sum()),
         units=len(rows.units),
@@ -140,7 +140,7 @@ def _unsupported(overlap: float) -> str:
     return f"The target is {extent}. Log some traffic that gives its choices a chance."
 
 
-def _doubts(rows: Rows, overlap: Statistic, size: float, largest: float) -> list[str]:
+def _warnings(rows: Rows, overlap: Statistic, size: float, largest: float) -> list[str]:
     share = largest / rows.weight.sum()
     rewards = effective_size(rows.weight * rows.reward)
     _, low, high = overlap.interval(0.999)
@@ -152,4 +152,4 @@ def _doubts(rows: Rows, overlap: Statistic, size: float, largest: float) -> list
         f"The weights average {overlap.value:.3g}, not 1: the propensities are not those of this log, "
         "or the logger misses some of the target's choices.": (high or 1) < 0.99 or (low or 1) > 1.01,
     }
-    return [doubt for doubt, found in checks.items() if found]
+    return [warning for warning, found in checks.items() if found]

@@ -13,7 +13,7 @@ class Rows(NamedTuple):
 
     units: Units
     reward: np.ndarray
-    weight: np.ndarray  # the target's chance of this item at this position, over the logger's
+    weight: np.ndarray  # the target's propensity of this item at this position, over the logger's
 
     def logged(self) -> Statistic:
         return self.units.per_page(self.reward)

@@ -1,4 +1,4 @@
-"""How a log was served: what the logger chose among, and with what chances."""
+"""How a log was served: what the logger chose among, and with what propensities."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -151,5 +151,5 @@ def _frequencies(log: Log, pairs: Pairs, reorders: bool) -> np.ndarray:
         number = number_keys(keys.astype(np.int64), int(keys.max()) + 1)[1]
         return np.bincount(number)[number]
 
-    chances = pairs.of_row if reorders else log.query[log.page_of_row] * slots + log.position
-    return alike(pairs.of_row * slots + log.position) / alike(chances)
+    trials = pairs.of_row if reorders else log.query[log.page_of_row] * slots + log.position
+    return alike(pairs.of_row * slots + log.position) / alike(trials)

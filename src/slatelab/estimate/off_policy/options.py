@@ -1,15 +1,13 @@
 """The choices that estimating from a log can need."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
 from slatelab.errors import InputError
+from slatelab.logs.log import Log
 from slatelab.logs.options import ReadOptions
-
-if TYPE_CHECKING:
-    from slatelab.logs.log import Log
 
 
 class LogOptions(ReadOptions):
@@ -26,11 +24,12 @@ class LogOptions(ReadOptions):
     clip: float | None = Field(None, gt=0)
     """The largest weight in clipped IPS. Left out, it is the square root of the number of rows."""
 
-    def reward_name(self, log: "Log") -> str:
+    def reward_name(self, log: Log) -> str:
         return self.reward or ("click" if log.reward is None else "reward")
 
-    def rewards(self, log: "Log") -> np.ndarray:
-        values = getattr(log, self.reward_name(log))
+    def rewards(self, log: Log) -> np.ndarray:
+        money = {"purchase": log.purchase, "revenue": log.revenue, "margin": log.margin}
+        values = {"click": log.click, "reward": log.reward, **money}[self.reward_name(log)]
         if values is None:
             raise InputError(
                 f"{log.name} has no column {self.reward!r}; name it with --column {self.reward}=THEIRS"

@@ -1,8 +1,8 @@
-"""Each item's exact chance at each position, when slates are drawn by weight without replacement.
+"""Each item's exact propensity at each position, when slates are drawn by weight without replacement.
 
 Such a slate is the finishing order of a race in which an item arrives after an exponential time at
-the rate of its weight. An item takes position k if it arrives when just k others have, so its chance is
-one integral over time. The trapezoid rule on a stretched clock gives it to about 1e-9.
+the rate of its weight. An item takes position k if it arrives when just k others have, so its propensity
+is one integral over time. The trapezoid rule on a stretched clock gives it to about 1e-9.
 """
 
 import math
@@ -40,9 +40,9 @@ def position_propensities(
     """(items, slots). Each run of items from `starts` is a race of its own, with weights that sum to 1."""
     if slots == 1:
         return weight[:, None]
-    chances = np.zeros((len(weight), slots))
-    _integrate(_race(starts, weight, chances[:0], roughness), chances, np.zeros(0))
-    return chances
+    propensities = np.zeros((len(weight), slots))
+    _integrate(_race(starts, weight, propensities[:0], roughness), propensities, np.zeros(0))
+    return propensities
 
 
 def gain_gradient(
@@ -67,7 +67,7 @@ def _race(starts: np.ndarray, weight: np.ndarray, gain: np.ndarray, roughness: f
 
 
 @compiled
-def _integrate(race: _Race, chances: np.ndarray, gradient: np.ndarray) -> None:
+def _integrate(race: _Race, propensities: np.ndarray, gradient: np.ndarray) -> None:
     for number in range(len(race.starts) - 1):
         first, last = race.starts[number], race.starts[number + 1]
         weight, gain, count = race.weight[first:last], race.gain[first:last], last - first
@@ -91,7 +91,7 @@ def _integrate(race: _Race, chances: np.ndarray, gradient: np.ndarray) -> None:
                     gradient[first + item] += race.density[item] * ((1 - hurry) * own + crowding / stretch)
                 else:
                     for slot in range(slots):
-                        chances[first + item, slot] += race.density[item] * _together(
+                        propensities[first + item, slot] += race.density[item] * _together(
                             others_before, others_after, slot
                         )
             unfilled = 0.0

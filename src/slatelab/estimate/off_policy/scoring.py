@@ -59,19 +59,18 @@ def score_target(
 
 
 def counted_rows(
-    logger: LoggingPolicy, reward: np.ndarray, chance: np.ndarray, top: int
+    logger: LoggingPolicy, reward: np.ndarray, propensity: np.ndarray, top: int
 ) -> tuple[Rows, np.ndarray | slice]:
     """The rows in the first `top` positions, with their weights, and which they are."""
-    log, weight = logger.log, chance / logger.propensity
+    log, weight = logger.log, propensity / logger.propensity
     if top >= logger.slots:
         return Rows(Units.of(np.diff(log.starts), log.user), reward, weight), slice(None)
     counted = log.position < top
     if not counted.any():
         raise InputError(f"{log.name} has no row at position {top} or above")
     lengths = np.bincount(log.page_of_row[counted], minlength=log.pages)
-    pages = (
-        slice(None) if logger.has_slates else lengths > 0
-    )  # a lone row lower down is no page without clicks
+    # A lone row lower down is no page without clicks.
+    pages = slice(None) if logger.has_slates else lengths > 0
     units = Units.of(lengths[pages], None if log.user is None else log.user[pages])
     return Rows(units, reward[counted], weight[counted]), counted
 
@@ -80,16 +79,16 @@ def described(
     result: Evaluation, logger: LoggingPolicy, options: EvaluateOptions, notes: list[str]
 ) -> Evaluation:
     """The result with what it assumes."""
-    doubts = list(result.doubts)
+    warnings = list(result.warnings)
     if options.propensities == "auto" and logger.source == "estimated":
-        doubts.append(
+        warnings.append(
             "The log has no propensities. If the logger knew only the query, ask for estimated propensities; "
             "if it served at random, for uniform ones."
         )
     counted = [f"Only the first {options.top} positions count."] if options.top else []
     return replace(
         result,
-        doubts=doubts,
+        warnings=warnings,
         reward=options.reward_name(logger.log),
         propensities=logger.source,
         assumptions=[*logger.assumptions(), *counted, *notes],

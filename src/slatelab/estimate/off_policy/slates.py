@@ -50,7 +50,7 @@ def pseudo_inverse(
     """
     log, slots = logger.log, np.minimum(_lengths(logger), top)
     if not logger.is_uniform:
-        raise Unidentified("it needs the chance of every slate, which is known only for a uniform logger")
+        raise Unidentified("it needs the propensity of every slate, which is known only for a uniform logger")
     counted = log.position < top
     in_place = np.bincount(log.page_of_row, target.chance * counted)
     anywhere = np.bincount(log.page_of_row, target.exposure(np.ones(logger.slots), slots) * counted)

@@ -103,13 +103,17 @@ def _groups(log: Log, scores: Scores) -> np.ndarray:
 
 def _ids(log: Log, key: str, table: str) -> np.ndarray:
     """Each page's value of one of the table's keys."""
-    column = key.removesuffix("_id")
-    ids = getattr(log, f"{column}_ids")
+    ids, codes = {
+        "query": (log.query_ids, log.query),
+        "segment": (log.segment_ids, log.segment),
+        "user_id": (log.user_ids, log.user),
+        "request_id": (log.request_ids, None),
+    }[key]
     if ids is None or (key == "query" and list(ids) == [""]):
         raise InputError(
             f"{table} has a column {key}, but {log.name} has none; add it there or remove it here"
         )
-    return ids if key == "request_id" else ids[getattr(log, column)]
+    return ids if codes is None else ids[codes]
 
 
 def _codes(known: np.ndarray, ids: np.ndarray) -> np.ndarray:

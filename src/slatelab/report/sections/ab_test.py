@@ -1,10 +1,9 @@
 """The plan for the A/B test."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from slatelab.report import numbers
-from slatelab.report.blocks import Section, Table
+from slatelab.report.blocks import Block, Section, Table
 from slatelab.report.cells import by_cell
 from slatelab.study.analysis.findings import Cell, Findings
 from slatelab.study.file.settings import AbTest
@@ -24,8 +23,8 @@ def sections(findings: Findings) -> Iterator[Section]:
     yield from by_cell(findings, "A/B test plan", _blocks)
 
 
-def _blocks(cell: Cell) -> list[Any]:
-    study = cell.comparison.study
+def _blocks(cell: Cell) -> list[Block]:
+    study = cell.study
     rows = [
         [
             f"{plan.share:.0%}",

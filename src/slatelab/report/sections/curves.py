@@ -1,15 +1,14 @@
 """Metrics by day, and the verdict's metric against the concentration of the catalogue."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from slatelab.report import style
-from slatelab.report.blocks import Plot, Section
+from slatelab.report.blocks import Block, Plot, Section
 from slatelab.report.cells import CELLS_DRAWN, by_cell
 from slatelab.study.analysis.comparison import Comparison
 from slatelab.study.analysis.findings import Cell, Findings
@@ -24,7 +23,7 @@ def sections(findings: Findings) -> Iterator[Section]:
         yield from by_cell(findings, "Day by day", _blocks)
 
 
-def _blocks(cell: Cell) -> list[Any]:
+def _blocks(cell: Cell) -> Sequence[Block]:
     comparison = cell.comparison
     daily, blocks = comparison.samples[comparison.baseline].daily, []
     if comparison.metric in daily:
@@ -40,7 +39,7 @@ def _blocks(cell: Cell) -> list[Any]:
         caption = (
             "A Gini of 0 spreads impressions evenly over the catalogue, and 1 gives them all to one item."
         )
-        blocks.append(Plot("gini", caption, partial(_draw_gini, comparison)))
+        blocks.append(Plot("gini", caption, partial(draw_against, comparison, "gini", (-0.02, 1.02))))
     metrics = [
         name
         for name in daily
@@ -69,11 +68,14 @@ def _draw_days(comparison: Comparison, metrics: list[str], figure: Figure) -> No
     style.legend(figure, palette)
 
 
-def _draw_gini(comparison: Comparison, figure: Figure) -> None:
-    axes, palette = figure.subplots(), style.colours(comparison.samples, comparison.baseline)
+def draw_against(
+    comparison: Comparison, metric: str, limits: tuple[float, float | None], figure: Figure
+) -> None:
+    """Each policy's level of the verdict's metric, against its level of another between these limits."""
+    palette, metrics = style.colours(comparison.samples, comparison.baseline), comparison.world.metrics
+    axes = figure.add_subplot(xlabel=metrics[metric].label, ylabel=metrics[comparison.metric].label)
     for name, colour in palette.items():
-        x, y = comparison.level(name, "gini"), comparison.level(name)
+        x, y = comparison.level(name, metric), comparison.level(name)
         axes.errorbar(x.mean, y.mean, style.whiskers(y), style.whiskers(x), fmt="o", color=colour, capsize=3)
-    metrics = comparison.world.metrics
-    axes.set(xlabel=metrics["gini"].label, ylabel=metrics[comparison.metric].label, xlim=(-0.02, 1.02))
+    axes.set_xlim(*limits)
     style.legend(figure, palette)

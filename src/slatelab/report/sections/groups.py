@@ -1,10 +1,9 @@
 """Results by segment, and by whatever else a world groups its visits by."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from slatelab.report import numbers
-from slatelab.report.blocks import Section, Table
+from slatelab.report.blocks import Block, Section, Table
 from slatelab.report.cells import by_cell
 from slatelab.study.analysis.findings import Cell, Findings
 
@@ -18,8 +17,8 @@ def sections(findings: Findings) -> Iterator[Section]:
         yield section
 
 
-def _blocks(cell: Cell) -> list[Any]:
-    comparison, groups = cell.comparison, cell.comparison.world.groups
+def _blocks(cell: Cell) -> Sequence[Block]:
+    comparison, groups = cell.comparison, cell.world.groups
     if not groups or comparison.metric not in comparison.samples[comparison.baseline].grouped:
         return []
     lifts = {(row.policy, row.dimension, row.group): row for row in comparison.group_lifts}
@@ -31,15 +30,8 @@ def _blocks(cell: Cell) -> list[Any]:
             for name in comparison.samples:
                 row = lifts.get((name, dimension, group))
                 lift = numbers.lift(row.lift) if row else "baseline"
-                rows.append(
-                    [
-                        group,
-                        name,
-                        "loses" if row and row.loses else "",
-                        numbers.level(levels[name].at(index)),
-                        lift,
-                    ]
-                )
+                level = numbers.level(levels[name].at(index))
+                rows.append([group, name, "loses" if row and row.loses else "", level, lift])
         losing = [index for index, row in enumerate(rows) if row[2]]
         caption = "A group loses where its whole interval is worse. Each policy's intervals hold jointly."
         tables.append(Table("groups", [dimension, "policy", "", label, "lift"], rows, caption, 3, losing))

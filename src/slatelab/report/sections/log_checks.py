@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from slatelab.report import numbers, style
-from slatelab.report.blocks import Plot, Section, Table
+from slatelab.report.blocks import Block, Plot, Section, Table
 from slatelab.report.cells import by_cell
 from slatelab.study.analysis.findings import Cell, Findings
 
@@ -21,8 +21,8 @@ def sections(findings: Findings) -> Iterator[Section]:
     yield from by_cell(findings, "Off-policy estimates beside the simulator's", _off_policy)
 
 
-def _held_out(cell: Cell) -> list[Any]:
-    if not (check := cell.comparison.world.calibration) or not check.rows:
+def _held_out(cell: Cell) -> list[Block]:
+    if not (check := cell.world.calibration) or not check.rows:
         return []
     curves = {name: [row for row in check.rows if row["dimension"] == name] for name in _CURVES}
     curves = {name: rows for name, rows in curves.items() if len(rows) > 1}
@@ -62,7 +62,7 @@ def _draw(curves: dict[str, list[dict[str, Any]]], figure: Figure) -> None:
     style.legend(figure, palette)
 
 
-def _off_policy(cell: Cell) -> list[Any]:
+def _off_policy(cell: Cell) -> list[Block]:
     rows = [
         [
             check.policy,
@@ -76,8 +76,5 @@ def _off_policy(cell: Cell) -> list[Any]:
         "Each policy as it stands after the training pages, with learning off, and its lift in clicks over "
         "the logger. The doubly robust estimate uses the held-out pages and no fitted click model."
     )
-    return (
-        [Table("off-policy", ["frozen policy", "doubts", "simulated", "off-policy"], rows, caption, 2)]
-        if rows
-        else []
-    )
+    header = ["frozen policy", "warnings", "simulated", "off-policy"]
+    return [Table("off-policy", header, rows, caption, 2)] if rows else []

@@ -45,7 +45,7 @@ def headline(cell: Cell) -> Headline:
 
 def _caveats(cell: Cell, policy: str) -> Iterator[str]:
     """What a reader of the headline alone must not miss."""
-    comparison, check = cell.comparison, cell.comparison.world.calibration
+    comparison, check = cell.comparison, cell.world.calibration
     if unclear := {c.metric for c in comparison.guardrails if c.policy == policy and c.status != "holds"}:
         yield f"it may break the guardrail on {numbers.listing(sorted(unclear))}"
     if check and check.status != "pass":
@@ -73,10 +73,7 @@ def _facts(cell: Cell) -> Iterator[tuple[str, str]]:
     if decision.collect:
         yield "Why" if comparison.withheld else "Collect", decision.collect
     if decision.action == "keep" and decision.policy:
-        yield (
-            "Why",
-            f"No allowed candidate's interval reaches a lift of {comparison.study.useful_lift:.1%}.",
-        )
+        yield "Why", f"No allowed candidate's interval reaches a lift of {cell.study.useful_lift:.1%}."
     if (held_out := comparison.world.calibration) and held_out.status != "fail":
         yield "Held-out period", f"{_CHECKS[held_out.status]} {held_out.message}"
     if comparison.withheld:
@@ -94,12 +91,12 @@ def _facts(cell: Cell) -> Iterator[tuple[str, str]]:
             yield "Second opinion", f"Frozen {second.policy} gives {lifts} on the held-out pages."
             break
     if comparison.guardrails:
-        doubts = [
+        unmet = [
             f"{c.policy} {_GUARDRAILS[c.status]} {c.metric}"
             for c in comparison.guardrails
             if c.status != "holds"
         ]
-        yield "Guardrails", f"{'; '.join(dict.fromkeys(doubts))}." if doubts else "All hold."
+        yield "Guardrails", f"{'; '.join(dict.fromkeys(unmet))}." if unmet else "All hold."
     for check in comparison.breaches[:3]:
         gain, cost = (comparison.lift(check.policy, metric=m) for m in (comparison.metric, check.metric))
         if comparison.lead(check.policy).low > 0:
@@ -135,9 +132,9 @@ def _early_cost(cost: EarlyCost, comparison: Comparison) -> str:
 
 
 def _ab_test(cell: Cell) -> str:
-    useful = cell.comparison.study.useful_lift
+    useful = cell.study.useful_lift
     plan = min(cell.ab_test, key=lambda plan: (plan.days or float("inf"), plan.detectable_lift))
-    days = cell.comparison.study.days
+    days = cell.study.days
     expected = _days(plan.days_at_expected) if plan.days_at_expected else f"over {days} days"
     least = (
         _days(plan.days)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from slatelab.report import numbers
-from slatelab.report.blocks import Facts, Plot, Section, Table
+from slatelab.report.blocks import Block, Facts, Plot, Section, Table
 from slatelab.report.cells import by_cell
 from slatelab.settings import OF_FORMER_KIND
 from slatelab.study.analysis.comparison import Comparison, GuardrailCheck
@@ -46,10 +46,10 @@ def results_table(comparison: Comparison, metrics: Sequence[str]) -> Table:
     return Table("results", header, rows, caption, marked=marked)
 
 
-def _blocks(cell: Cell, drawn: bool) -> list[Any]:
+def _blocks(cell: Cell, drawn: bool) -> list[Block]:
     comparison = cell.comparison
     metrics = list(dict.fromkeys([comparison.metric, *comparison.world.metrics]))
-    blocks: list[Any] = [results_table(comparison, metrics[:_COLUMNS])]
+    blocks: list[Block] = [results_table(comparison, metrics[:_COLUMNS])]
     for first in range(_COLUMNS, len(metrics), _COLUMNS + 2):
         table = results_table(comparison, metrics[first : first + _COLUMNS + 2])
         header, *rows = ([row[0], *row[2:]] for row in [table.header, *table.rows])
@@ -66,17 +66,13 @@ def _blocks(cell: Cell, drawn: bool) -> list[Any]:
         ]
         blocks.append(Table("guardrails", ["policy", "guardrail", "status", "value"], rows, "", 3))
     if cell.tuned:
-        chosen = {tuned.policy: tuned.chosen for tuned in cell.tuned}
-        rows = [
-            [
-                name,
-                ", ".join(f"{key.rpartition('.')[2]} = {value}" for key, value in chosen[name].items())
-                or "as written",
-            ]
-            if name in chosen
-            else [name, "not tuned"]
-            for name in comparison.samples
-        ]
+        chosen = {
+            tuned.policy: ", ".join(
+                f"{key.rpartition('.')[2]} = {value}" for key, value in tuned.chosen.items()
+            )
+            for tuned in cell.tuned
+        }
+        rows = [[name, chosen.get(name, "not tuned") or "as written"] for name in comparison.samples]
         budget = f"{cell.tuned[0].trials} trials of {cell.tuned[0].runs} runs"
         caption = f"Each tuned policy had {budget}, on other runs than those reported."
         blocks.append(Table("tuning", ["policy", "settings chosen"], rows, caption, 2))

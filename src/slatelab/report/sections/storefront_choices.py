@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from scipy.special import entr
 
+from slatelab.policies.hierarchical import HierarchicalSettings
 from slatelab.report import numbers
-from slatelab.report.blocks import Plot, Section, Table
+from slatelab.report.blocks import Block, Plot, Section, Table
 from slatelab.report.sections.storefront_common import (
     choosers,
     height,
@@ -21,6 +21,7 @@ from slatelab.report.sections.storefront_common import (
 )
 from slatelab.study.analysis.comparison import Comparison
 from slatelab.study.analysis.findings import Findings
+from slatelab.worlds.storefront.settings import StorefrontSettings
 
 ORDER = 42
 
@@ -29,10 +30,10 @@ def sections(findings: Findings) -> Iterator[Section]:
     yield from in_each_cell(findings, "Templates chosen", _blocks)
 
 
-def _blocks(comparison: Comparison) -> list[Any]:
+def _blocks(comparison: Comparison) -> list[Block]:
     names, world = choosers(comparison), comparison.study.world
     dimensions = ["segment"]
-    if getattr(world, "query_templates", None) or getattr(world, "shopping_intent", False):
+    if isinstance(world, StorefrontSettings) and (world.query_templates or world.shopping_intent):
         dimensions = list(dict.fromkeys(dimension for dimension, _ in comparison.world.groups))
     size = height(names, 0.7 + 0.17 * len(templates(comparison)))
     caption = "Each template's share of the visits as a run goes on, averaged over runs."
@@ -41,9 +42,9 @@ def _blocks(comparison: Comparison) -> list[Any]:
         _shares(comparison),
         Plot("template-shares", caption, partial(_draw_shares, comparison), size),
         *(
-            _by_objective(comparison, name)
-            for name in names
-            if hasattr(comparison.study.policies[name], "members")
+            _by_objective(comparison, name, policy)
+            for name, policy in comparison.study.policies.items()
+            if name in names and isinstance(policy, HierarchicalSettings)
         ),
     ]
 
@@ -82,7 +83,8 @@ def _by_group(comparison: Comparison, dimension: str) -> Table:
     ]
     caption = (
         f"The template that each {dimension} is shown most in the final part of a run. The spread is the "
-        "entropy of the templates shown then: 0 for a single one. GMV is over the whole run."
+        "entropy of the templates shown then: 0 for a single one. "
+        "GMV (gross merchandise value) is over the whole run."
     )
     return Table("final-templates", header, rows, caption, text_columns=3)
 
@@ -100,8 +102,7 @@ def _shares(comparison: Comparison) -> Table:
     return Table("template-shares", ["template", *shares], rows, "Each template's share of all visits, in %.")
 
 
-def _by_objective(comparison: Comparison, name: str) -> Table:
-    policy: Any = comparison.study.policies[name]
+def _by_objective(comparison: Comparison, name: str, policy: HierarchicalSettings) -> Table:
     counts, members, rows = _overall(comparison, name), policy.members(templates(comparison)), []
     upper = share(comparison, np.column_stack([counts[:, chosen].sum(axis=1) for chosen in members.values()]))
     for index, (objective, chosen) in enumerate(members.items()):

@@ -1,22 +1,27 @@
 """What the storefront's sections share."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from slatelab.report.blocks import Section
+from slatelab.report.blocks import Block, Section
 from slatelab.report.cells import CELLS_DRAWN, by_cell
 from slatelab.stats.interval import Interval
 from slatelab.study.analysis.comparison import Comparison
 from slatelab.study.analysis.findings import Findings
 
 
-def templates(comparison: Comparison) -> Sequence[str]:
+@runtime_checkable
+class _HasTemplates(Protocol):
+    templates: tuple[str, ...]
+
+
+def templates(comparison: Comparison) -> tuple[str, ...]:
     """Their names; none in another kind of world."""
-    return getattr(comparison.world, "templates", ())
+    return comparison.world.templates if isinstance(comparison.world, _HasTemplates) else ()
 
 
 def choosers(comparison: Comparison) -> list[str]:
@@ -29,7 +34,7 @@ def choosers(comparison: Comparison) -> list[str]:
 
 
 def in_each_cell(
-    findings: Findings, title: str, blocks: Callable[[Comparison], list[Any]]
+    findings: Findings, title: str, blocks: Callable[[Comparison], list[Block]]
 ) -> Iterator[Section]:
     if len(findings.cells) <= CELLS_DRAWN:
         yield from by_cell(
@@ -50,9 +55,9 @@ def share(comparison: Comparison, counts: np.ndarray) -> Interval:
     )
 
 
-def panels(figure: Figure, names: Sequence[str], **options: Any) -> Iterator[tuple[str, Axes]]:
+def panels(figure: Figure, names: Sequence[str], sharey: bool = False) -> Iterator[tuple[str, Axes]]:
     """A titled panel for each name, two abreast."""
-    grid = figure.subplots((len(names) + 1) // 2, min(len(names), 2), squeeze=False, **options).ravel()
+    grid = figure.subplots((len(names) + 1) // 2, min(len(names), 2), squeeze=False, sharey=sharey).ravel()
     for axes in grid[len(names) :]:
         axes.remove()
     for name, axes in zip(names, grid, strict=False):

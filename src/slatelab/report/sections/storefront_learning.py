@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -12,7 +11,7 @@ from scipy.optimize import isotonic_regression
 
 from slatelab.policies.neural_linear import RIVALS
 from slatelab.report import numbers, style
-from slatelab.report.blocks import Plot, Section, Table
+from slatelab.report.blocks import Block, Plot, Section, Table
 from slatelab.report.sections.storefront_common import (
     choosers,
     height,
@@ -33,13 +32,14 @@ def sections(findings: Findings) -> Iterator[Section]:
     yield from in_each_cell(findings, "Learning", _blocks)
 
 
-def _blocks(comparison: Comparison) -> list[Any]:
+def _blocks(comparison: Comparison) -> list[Block]:
     names, samples = choosers(comparison), comparison.samples
     caption = (
         "Cumulative regret against the best template for the visit's segment (and shopping intent), stacked "
         "by the template chosen. A policy that tells a segment's shoppers apart can earn more than that best."
     )
-    blocks = [_speed(comparison), Plot("regret", caption, partial(_draw_regret, comparison), height(names))]
+    regret = Plot("regret", caption, partial(_draw_regret, comparison), height(names))
+    blocks: list[Block] = [_speed(comparison), regret]
     if unsure := [name for name in names if samples[name].details["covariance_trace"][:, 1:].any()]:
         caption = (
             "The trace of each template's posterior covariance: the median over runs. It falls with use, "
@@ -59,10 +59,8 @@ def _speed(comparison: Comparison) -> Table:
     edges, runs, rows = window_edges(comparison), comparison.runs, []
     resamples = np.random.default_rng(0).multinomial(runs, np.full(runs, 1 / runs), _RESAMPLES) / runs
     for name in choosers(comparison):
-        rewards, final = (
-            comparison.samples[name].details["window_reward"],
-            comparison.values(name, "final_reward"),
-        )
+        rewards = comparison.samples[name].details["window_reward"]
+        final = comparison.values(name, "final_reward")
         visits = f"{visits_to_learn(rewards.mean(axis=0), final.mean(), edges):,.0f}"
         if runs > 1:
             others = [visits_to_learn(weights @ rewards, weights @ final, edges) for weights in resamples]

@@ -37,7 +37,7 @@ def _draw(findings: Findings, figure: Figure) -> None:
             [c.lift(name).times(100) for c in comparisons],
         )
         for axes, curve in zip(panels, curves, strict=False):
-            points = Interval(*np.transpose(curve)).at(order)
+            points = Interval.stacked(curve).at(order)
             line = "o-" if numeric else "o"
             axes.errorbar(
                 x[order], points.mean, style.whiskers(points), fmt=line, color=colour, capsize=3, ms=4

@@ -52,16 +52,6 @@ def plan_ab_test(comparison: Comparison, policy: str, test: AbTest, runner: Runn
         visits = (
             treated.daily["visits"][:, : last + 1].sum(axis=1).mean() if "visits" in treated.daily else np.nan
         )
-        plans.append(
-            AbPlan(
-                policy,
-                share,
-                days,
-                visits,
-                detectable[last],
-                lift.at(last),
-                power[last],
-                first_day_for_good(power >= test.power),
-            )
-        )
+        expected = lift.at(last), power[last], first_day_for_good(power >= test.power)
+        plans.append(AbPlan(policy, share, days, visits, detectable[last], *expected))
     return plans

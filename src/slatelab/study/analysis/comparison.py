@@ -17,13 +17,16 @@ from slatelab.worlds.contract import World
 _MOST_UNSUPPORTED = 1 / 3  # of a winner's exposure, beyond the baseline's
 
 
+Status = Literal["holds", "unclear", "broken"]
+
+
 class GuardrailCheck(NamedTuple):
     policy: str
     metric: str
     rule: str  # min, max, min_lift or max_lift
     bound: float
     value: Interval
-    status: Literal["holds", "unclear", "broken"]
+    status: Status
 
 
 class GroupLift(NamedTuple):
@@ -34,10 +37,10 @@ class GroupLift(NamedTuple):
     loses: bool
 
 
-def sampling_of(world: World, runs: int, looks: int = 1) -> Sampling:
-    """Where the runs may be looked at several times, each look gets an equal part of the error rate."""
+def sampling_of(world: World, runs: int, analyses: int = 1) -> Sampling:
+    """Each of the interim analyses gets an equal part of the error rate."""
     draws = np.array([draw_of(world, run) for run in range(runs)]) if world.uncertain else None
-    return Sampling(draws, 0.05 / looks)
+    return Sampling(draws, 0.05 / analyses)
 
 
 @dataclass(frozen=True)
@@ -45,12 +48,12 @@ class Comparison:
     study: Study
     world: World
     samples: dict[str, Samples]
-    looks: int = 1
+    analyses: int = 1
     objection: str | None = None  # from outside the simulation
 
     @staticmethod
-    def of(study: Study, world: World, samples: Sequence[Samples], looks: int = 1) -> "Comparison":
-        return Comparison(study, world, dict(zip(study.policies, samples, strict=True)), looks)
+    def of(study: Study, world: World, samples: Sequence[Samples], analyses: int = 1) -> "Comparison":
+        return Comparison(study, world, dict(zip(study.policies, samples, strict=True)), analyses)
 
     @property
     def metric(self) -> str:
@@ -75,7 +78,7 @@ class Comparison:
 
     @cached_property
     def sampling(self) -> Sampling:
-        return sampling_of(self.world, self.runs, self.looks)
+        return sampling_of(self.world, self.runs, self.analyses)
 
     def values(self, policy: str, metric: str | None = None) -> np.ndarray:
         return self.samples[policy].overall[metric or self.metric]
@@ -106,8 +109,8 @@ class Comparison:
                     value = self.lift(policy, metric=metric) if "lift" in rule else self.level(policy, metric)
                     sign = 1 if rule.startswith("min") else -1
                     room = Interval(*(part - bound for part in value)).times(sign)
-                    status = "holds" if room.low >= 0 else "broken" if room.high < 0 else "unclear"
-                    checks.append(GuardrailCheck(policy, metric, rule, bound, value, status))  # type: ignore[arg-type]
+                    status: Status = "holds" if room.low >= 0 else "broken" if room.high < 0 else "unclear"
+                    checks.append(GuardrailCheck(policy, metric, rule, bound, value, status))
         return checks
 
     @property

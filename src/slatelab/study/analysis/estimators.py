@@ -1,43 +1,35 @@
 """Runs a study about estimators, and sums up its runs."""
 
-from collections.abc import Iterator
-from concurrent.futures import as_completed
-from contextlib import AbstractContextManager
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtri
 
-from slatelab.errors import InputError
 from slatelab.stats.interval import UNKNOWN, Interval
 from slatelab.stats.sampling import Sampling
-from slatelab.study.analysis.summary import FORMAT, jsonable
-from slatelab.study.execution.machine import free_memory, usable_cores
+from slatelab.study.analysis.summary import CellResult
 from slatelab.study.execution.runner import Runner
-from slatelab.study.execution.trial import Row, trial
-from slatelab.study.execution.workers import Workers, local_workers, remote_workers, result_of
+from slatelab.study.execution.trial import Row
 from slatelab.study.file.estimators import EstimatorStudy
-from slatelab.study.file.text import StudyText
-from slatelab.worlds.contract import World
-
-_RUNS_PER_PROCESS = 8  # fewer do not repay starting one
+from slatelab.study.file.plan import Variant
 
 
 @dataclass
-class Cell:
-    """All that was found for one combination of `[vary]` values."""
-
-    settings: dict[str, Any]
+class Cell(CellResult):
     study: EstimatorStudy
-    world: World
     runs: dict[str, pd.DataFrame]  # tidy tables: value, examination and attraction, where asked for
 
-    @property
-    def label(self) -> str:
-        return ", ".join(f"{key} = {value}" for key, value in self.settings.items())
+    def summary(self) -> dict[str, object]:
+        return {"value": self.value, "examination": self.examination, "attraction": self.attraction}
+
+    def columns(self) -> Iterator[tuple[str, Mapping[str, object]]]:
+        """Every run's estimates beside the truth."""
+        return ((name, dict(runs)) for name, runs in self.runs.items())
 
     @cached_property
     def value(self) -> list[Row]:
@@ -79,64 +71,19 @@ class Cell:
             yield dict(zip(keys, values, strict=True)), runs
 
 
-def run_estimators(plans: list[tuple[dict[str, Any], EstimatorStudy]], runner: Runner) -> list[Cell]:
-    """`plans` holds each cell's `[vary]` values and its study."""
-    if runner.device != "cpu":
-        raise InputError("a study about estimators runs on the CPU; leave out --device")
-    worlds, total = [runner.world(study.world) for _, study in plans], sum(study.runs for _, study in plans)
-    with _open_workers(runner, [study for _, study in plans], total) as workers:
-        try:
-            futures = [
-                [workers.executor.submit(trial, world, study, run) for run in range(study.runs)]
-                for world, (_, study) in zip(map(workers.send, worlds), plans, strict=True)
-            ]
-            for done, future in enumerate(as_completed([future for cell in futures for future in cell]), 1):
-                result_of(future)
-                runner.progress("runs", done, total)
-        finally:
-            workers.stop()
+def run_estimators(variants: list[Variant[EstimatorStudy]], runner: Runner) -> list[Cell]:
+    worlds = [runner.world(variant.study.world) for variant in variants]
+    records = iter(runner.records([one for v in variants for one in v.requests(v.study.runs)], "runs"))
     cells = []
-    for (settings, study), world, finished in zip(plans, worlds, futures, strict=True):
-        trials = [future.result() for future in finished]
-        tables = {name: pd.DataFrame([row for rows in trials for row in rows[name]]) for name in trials[0]}
-        cells.append(Cell(settings, study, world, {name: rows for name, rows in tables.items() if len(rows)}))
+    for variant, world in zip(variants, worlds, strict=True):
+        loggers, rows = variant.study.loggers, defaultdict[str, list[Row]](list)
+        for run in zip(*(next(records)["tables"] for _ in loggers), strict=True):
+            for logger, tables in zip(loggers, run, strict=True):
+                for name, own in json.loads(tables).items():
+                    rows[name] += [row | {"logger": logger} for row in own]  # stored under any name
+        frames = {name: pd.DataFrame(own) for name, own in rows.items() if own}
+        cells.append(Cell(variant.changes, variant.study, world, frames))
     return cells
-
-
-def summary(text: StudyText, cells: list[Cell]) -> dict[str, Any]:
-    found = [
-        {
-            "settings": c.settings,
-            "value": c.value,
-            "examination": c.examination,
-            "attraction": c.attraction,
-        }
-        for c in cells
-    ]
-    return jsonable({"format": FORMAT, "study": text.name, "hash": text.hash, "cells": found})
-
-
-def tables(cells: list[Cell]) -> dict[str, pd.DataFrame]:
-    """Every run's estimates beside the truth."""
-    parts: dict[str, list[pd.DataFrame]] = {}
-    for number, cell in enumerate(cells, 1):
-        labels = {"cell": number} | {
-            key: v if isinstance(v, int | float) else str(v) for key, v in cell.settings.items()
-        }
-        for name, runs in cell.runs.items():
-            parts.setdefault(name, []).append(pd.concat([pd.DataFrame(labels, runs.index), runs], axis=1))
-    return {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items()}
-
-
-def _open_workers(
-    runner: Runner, studies: list[EstimatorStudy], runs: int
-) -> AbstractContextManager[Workers]:
-    if runner.scheduler is not None:
-        return remote_workers(runner.scheduler)
-    room = free_memory() // max(max(study.world.footprint(2) for study in studies), 2**29)
-    return local_workers(
-        max(1, min(runner.workers or min(usable_cores(), runs // _RUNS_PER_PROCESS), room)), True
-    )
 
 
 def _covers(runs: pd.DataFrame) -> pd.Series:

@@ -1,14 +1,18 @@
 """Runs a study from its plan to its findings."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+
+import numpy as np
 
 from slatelab.errors import InputError, unknown
+from slatelab.stats.interval import Interval
 from slatelab.study.analysis.ab_test import AbPlan, plan_ab_test
 from slatelab.study.analysis.comparison import Comparison
 from slatelab.study.analysis.cross_check import CrossCheck, cross_check, objection
 from slatelab.study.analysis.decision import Decision, decide
 from slatelab.study.analysis.stress import StressResult, check_stress, stress
+from slatelab.study.analysis.summary import CellResult
 from slatelab.study.analysis.tuning import Tuned, tune
 from slatelab.study.execution.runner import Runner
 from slatelab.study.file.plan import Variant
@@ -17,35 +21,74 @@ from slatelab.study.file.text import StudyText
 
 
 @dataclass
-class Cell:
-    """All that was found for one combination of `[vary]` values."""
-
-    settings: dict[str, Any]
+class Cell(CellResult):
+    study: Study
     comparison: Comparison
     decision: Decision
     tuned: list[Tuned]
+    off_policy: list[CrossCheck]
     stress: StressResult | None = None
     ab_test: list[AbPlan] = field(default_factory=list)
-    off_policy: list[CrossCheck] = field(default_factory=list)
 
-    @property
-    def label(self) -> str:
-        return ", ".join(f"{key} = {value}" for key, value in self.settings.items())
+    def summary(self) -> dict[str, object]:
+        comparison, check = self.comparison, self.world.calibration
+        optional = {
+            "calibration": check and check.status,
+            "guardrails": comparison.guardrails,
+            "groups": comparison.group_lifts,
+            "tuned": self.tuned,
+            "stress": self.stress,
+            "ab_test": self.ab_test,
+            "off_policy": self.off_policy,
+        }
+        return {
+            "metric": comparison.metric,
+            "baseline": comparison.baseline,
+            "runs": comparison.runs,
+            "policies": {
+                n: {m: comparison.level(n, m) for m in self.world.metrics} for n in comparison.samples
+            },
+            "lifts": {name: comparison.lift(name) for name in comparison.candidates},
+            "winner": comparison.winner,
+            "leaders": [] if comparison.withheld else comparison.leaders,
+            "decision": self.decision,
+        } | {key: value for key, value in optional.items() if value}
+
+    def columns(self) -> Iterator[tuple[str, Mapping[str, object]]]:
+        comparison, metrics, groups = self.comparison, list(self.world.metrics), self.world.groups
+
+        def by_metric(policy: str, found: dict[str, Interval], **index: np.ndarray) -> dict[str, object]:
+            """A row for each metric, or for each metric and entry of the index."""
+            stack = Interval.stacked(list(found.values()))
+            keys = {key: np.tile(values, len(found)) for key, values in index.items()}
+            names = np.repeat(list(found), len(stack.mean) // len(found))
+            return {"policy": policy, "metric": names, **keys, **stack._asdict()}
+
+        for name, samples in comparison.samples.items():
+            yield "policies", by_metric(name, {m: comparison.level(name, m) for m in metrics})
+            if name != comparison.baseline:
+                yield "lifts", by_metric(name, {m: comparison.lift(name, metric=m) for m in metrics})
+            yield "runs", {"policy": name, "run": np.arange(1, comparison.runs + 1), **samples.overall}
+            daily = {metric: comparison.sampling.mean(values) for metric, values in samples.daily.items()}
+            yield "days", by_metric(name, daily, day=np.arange(1, self.study.days + 1))
+            if groups and (grouped := [metric for metric in samples.grouped if metric != "visits"]):
+                dimensions, names = np.array(groups).T
+                levels = {metric: comparison.group_levels(name, metric) for metric in grouped}
+                yield "groups", by_metric(name, levels, dimension=dimensions, group=names)
 
 
 @dataclass
 class Findings:
     text: StudyText
     cells: list[Cell]
-    reused: int  # runs of one policy that came from the store
 
     @property
     def study(self) -> Study:
         """The first cell's."""
-        return self.cells[0].comparison.study
+        return self.cells[0].study
 
 
-def run_study(text: StudyText, variants: list[Variant], runner: Runner) -> Findings:
+def run_study(text: StudyText, variants: list[Variant[Study]], runner: Runner) -> Findings:
     for variant in variants:
         _check_world(variant, runner)
         check_stress(variant)
@@ -56,41 +99,33 @@ def run_study(text: StudyText, variants: list[Variant], runner: Runner) -> Findi
     cells = []
     for variant, tuning in tuned:
         study, world = variant.study, runner.world(variant.study.world)
-        looks = _looks(study)
-        comparison = Comparison.of(study, world, [next(samples) for _ in study.policies], len(looks))
-        for runs in looks[1:]:
+        analyses = len(study.run_counts)
+        comparison = Comparison.of(study, world, [next(samples) for _ in study.policies], analyses)
+        for runs in study.run_counts[1:]:
             if _is_settled(comparison):
                 break
             comparison = Comparison.of(
-                study, world, runner.samples(variant.requests(runs), "more runs"), len(looks)
+                study, world, runner.samples(variant.requests(runs), "more runs"), analyses
             )
         checks = cross_check(comparison, runner) if study.off_policy else []
         comparison = replace(comparison, objection=objection(checks))
-        cell = Cell(variant.changes, comparison, decide(comparison), tuning, off_policy=checks)
+        cell = Cell(variant.changes, study, world, comparison, decide(comparison), tuning, checks)
         if policy := cell.decision.policy:
             if study.stress:
                 cell.stress = stress(variant, comparison, policy, study.stress, runner)
             if study.ab_test or (world.uncertain and cell.decision.action == "test"):
                 cell.ab_test = plan_ab_test(comparison, policy, study.ab_test or AbTest(), runner)
         cells.append(cell)
-    return Findings(text, cells, runner.reused)
+    return Findings(text, cells)
 
 
-def _check_world(variant: Variant, runner: Runner) -> None:
+def _check_world(variant: Variant[Study], runner: Runner) -> None:
     """What can be checked only once the world is loaded."""
     study = variant.study
     metrics = runner.world(study.world).metrics
     for key, metric in [("metric", study.metric), *(("guardrails", name) for name in study.guardrails)]:
         if metric is not None and metric not in metrics:
             raise InputError(f"{variant.text.origin}: {key}: {unknown('metric', metric, metrics)}")
-
-
-def _looks(study: Study) -> list[int]:
-    """The numbers of runs at which the study may stop."""
-    looks = [study.runs]
-    while looks[-1] < (study.max_runs or 0):
-        looks.append(min(2 * looks[-1], study.max_runs or 0))
-    return looks
 
 
 def _is_settled(comparison: Comparison) -> bool:

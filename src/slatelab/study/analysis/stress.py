@@ -1,8 +1,9 @@
 """Sensitivity: whether the best policy stays the best when the assumptions move."""
 
 from collections import Counter
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,11 +13,11 @@ from slatelab.study.analysis.comparison import Comparison
 from slatelab.study.execution.runner import Runner
 from slatelab.study.file.plan import Variant
 from slatelab.study.file.ranges import spread
-from slatelab.study.file.settings import Stress
+from slatelab.study.file.settings import Stress, Study
 
 
 class Step(NamedTuple):
-    value: Any
+    value: object
     best: str  # by the mean
     lift: Interval  # of the best candidate over the baseline
 
@@ -26,9 +27,9 @@ class Flip(NamedTuple):
 
     rival: str
     side: str  # the rival leads "above", "below" or "at" the value
-    value: Any
-    low: Any  # the values between which neither leads beyond the interval
-    high: Any
+    value: object
+    low: object  # the values between which neither leads beyond the interval
+    high: object
     clear: bool  # at some step the rival leads beyond the interval
 
 
@@ -49,23 +50,25 @@ class StressResult(NamedTuple):
     sweeps: list[Sweep]  # the largest swing first
 
 
-def check_stress(cell: Variant) -> None:
+def check_stress(cell: Variant[Study]) -> None:
     """Refuses a range that takes the study's metric away, as dynamics do with regret."""
     metric = cell.study.metric
     for key, span in cell.stress_ranges().items() if metric not in (None, "clicks") else ():
         for value in span.choices or [span.high]:
-            if metric not in Variant.of(cell.text, {key: value}).study.world.load().metrics:
+            if metric not in cell.changed({key: value}).study.world.load().metrics:
                 raise InputError(
                     f"{cell.text.origin}: stress: with {key} = {value} there is no metric {metric!r}"
                 )
 
 
-def stress(cell: Variant, nominal: Comparison, policy: str, settings: Stress, runner: Runner) -> StressResult:
+def stress(
+    cell: Variant[Study], nominal: Comparison, policy: str, settings: Stress, runner: Runner
+) -> StressResult:
     ranges = cell.stress_ranges()
     whole = cell.whole_keys(ranges)
 
-    def compare(points: list[dict[str, Any]], runs: int, task: str) -> list[Comparison]:
-        variants = [Variant.of(cell.text, point) for point in points]
+    def compare(points: list[dict[str, object]], runs: int, task: str) -> list[Comparison]:
+        variants = [cell.changed(point) for point in points]
         samples = iter(runner.samples([request for v in variants for request in v.requests(runs)], task))
         return [
             Comparison.of(v.study, nominal.world, [next(samples) for _ in v.study.policies]) for v in variants
@@ -94,17 +97,18 @@ def stress(cell: Variant, nominal: Comparison, policy: str, settings: Stress, ru
     return StressResult(policy, nominal.contenders[0], len(points), shares, sweeps)
 
 
-def _flips_at_choices(rival: str, values: list[Any], leads: list[Interval]) -> list[Flip]:
+def _flips_at_choices(rival: str, values: Sequence[object], leads: list[Interval]) -> list[Flip]:
     pairs = zip(values, leads, strict=True)
     return [
         Flip(rival, "at", value, value, value, bool(lead.low > 0)) for value, lead in pairs if lead.mean > 0
     ]
 
 
-def _flips_in_range(rival: str, values: list[Any], leads: list[Interval]) -> list[Flip]:
+def _flips_in_range(rival: str, values: Sequence[object], leads: list[Interval]) -> list[Flip]:
     """Where the rival's lead crosses 0, with straight lines between the steps."""
-    fine = np.linspace(values[0], values[-1], 1001)
-    mean, low, high = (np.interp(fine, values, part) for part in zip(*leads, strict=True))
+    steps = np.array(values, float)
+    fine = np.linspace(steps[0], steps[-1], 1001)
+    mean, low, high = (np.interp(fine, steps, part) for part in zip(*leads, strict=True))
     if (mean > 0).all():
         return [Flip(rival, "above", values[0], values[0], values[0], bool((low > 0).any()))]
     decided = np.flatnonzero((low > 0) | (high < 0))

@@ -1,24 +1,23 @@
 """Fair tuning: the same number of trials for each policy, on runs that are never reported."""
 
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from slatelab.engine.random import root_key
 from slatelab.study.analysis.comparison import Comparison
 from slatelab.study.execution.runner import Runner
 from slatelab.study.file.plan import Variant
 from slatelab.study.file.ranges import spread
-from slatelab.study.file.settings import Tune
+from slatelab.study.file.settings import Study, Tune
 
 
 class Tuned(NamedTuple):
     policy: str
-    chosen: dict[str, Any]  # empty where the written settings did best
+    chosen: dict[str, object]  # empty where the written settings did best
     trials: int
     runs: int
 
 
-def tune(cell: Variant, settings: Tune, runner: Runner) -> tuple[Variant, list[Tuned]]:
+def tune(cell: Variant[Study], settings: Tune, runner: Runner) -> tuple[Variant[Study], list[Tuned]]:
     """The cell with each tuned policy at its best trial."""
     study, whole = cell.study, cell.whole_keys(settings.ranges)
     other_seed = int(root_key(study.seed, "tuning"))
@@ -29,11 +28,11 @@ def tune(cell: Variant, settings: Tune, runner: Runner) -> tuple[Variant, list[T
         if not ranges:
             continue
         trials = [{}, *spread(ranges, whole, settings.trials - 1, study.seed)]
-        variants = [Variant.of(cell.text, trial | {"seed": other_seed}) for trial in trials]
+        variants = [cell.changed(trial | {"seed": other_seed}) for trial in trials]
         samples = runner.samples(
             [variant.requests(settings.runs)[index] for variant in variants], f"tuning {policy}"
         )
         scores = [scoring.direction * one.overall[scoring.metric].mean() for one in samples]
         results.append(Tuned(policy, trials[scores.index(max(scores))], settings.trials, settings.runs))
     chosen = {key: value for result in results for key, value in result.chosen.items()}
-    return replace(Variant.of(cell.text, chosen), changes=cell.changes), results
+    return cell.changed(chosen), results

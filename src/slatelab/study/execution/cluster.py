@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from functools import partial
 
 import cloudpickle
 from distributed import Client
@@ -15,23 +15,22 @@ _PATIENCE = 15  # seconds
 
 
 class Cluster(Workers):
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Client) -> None:
         super().__init__(client.get_executor(pure=False), sum(client.nthreads().values()))
         self.client = client
 
-    def send(self, value: Any) -> Any:
+    def send(self, value: object) -> object:
         """A task rather than a scatter, so that the scheduler can make it again if its worker is lost."""
         return self.client.submit(cloudpickle.loads, cloudpickle.dumps(value))
 
 
 @contextmanager
-def cluster_workers(scheduler: Any) -> Iterator[Workers]:
+def cluster_workers(scheduler: str | Client) -> Iterator[Workers]:
     """Given a scheduler's address, or a client."""
     with ExitStack() as stack:
-        client = scheduler
         try:
-            if isinstance(scheduler, str):
-                client = stack.enter_context(Client(scheduler, timeout=_PATIENCE, set_as_default=False))
+            connect = partial(Client, timeout=_PATIENCE, set_as_default=False)
+            client = stack.enter_context(connect(scheduler)) if isinstance(scheduler, str) else scheduler
             client.wait_for_workers(1, timeout=_PATIENCE)
             versions = client.run(key_of, on_error="return")
         except (OSError, ValueError) as error:

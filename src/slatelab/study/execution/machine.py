@@ -1,6 +1,7 @@
 """What this machine has to offer."""
 
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import psutil
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def free_memory() -> int:
@@ -17,6 +18,6 @@ def free_memory() -> int:
     used, limits = process.memory_info(), [psutil.virtual_memory().available]
     with suppress(OSError, ValueError):  # no container, or "max"
         limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - used.rss)
-    if hasattr(process, "rlimit") and (space := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+    if psutil.LINUX and (space := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
         limits.append(space - used.vms)
     return min(limits)

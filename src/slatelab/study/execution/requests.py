@@ -10,15 +10,17 @@ import numpy as np
 
 from slatelab.study.execution.paired import NamedPolicy
 from slatelab.study.execution.store import key_of
+from slatelab.study.file.estimators import EstimatorStudy
 from slatelab.worlds.contract import WorldSettings
 
 
 class Setup(NamedTuple):
-    """With a run's number, this decides its stage."""
+    """With a run's number, this decides its stage, and what is kept of it."""
 
     world: WorldSettings
     seed: int
     days: int
+    scoring: EstimatorStudy | None = None  # its policies are then loggers, whose logs the estimators read
 
 
 class Request(NamedTuple):

@@ -4,26 +4,32 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from slatelab.errors import InputError
 from slatelab.study.execution.machine import free_memory, usable_cores
 from slatelab.study.execution.requests import Ledger, Request, groups, missing
 from slatelab.study.execution.samples import Samples
 from slatelab.study.execution.store import Store, key_of
-from slatelab.study.execution.workers import Played, Workers, local_workers, remote_workers, result_of
+from slatelab.study.execution.workers import Played, Workers, local_workers, result_of
 from slatelab.worlds.contract import World, WorldSettings
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Progress = Callable[[str, int, int], None]  # the task, runs done, runs in all
 
 _MOST_POLICIES = 64  # on one stage
+_SCORING_BYTES = 2**29  # that a process takes to run the estimators
+_SCORED_RUNS_PER_PROCESS = 8  # fewer do not repay starting one
 
 
 @dataclass
 class Runner:
     workers: int | None = None
-    scheduler: Any = None
+    scheduler: "str | Client | None" = None
     device: str = "cpu"
     store: Store | None = None
     progress: Progress = lambda task, done, total: None
@@ -44,6 +50,10 @@ class Runner:
         return self._worlds[key]
 
     def samples(self, requests: Sequence[Request], task: str) -> list[Samples]:
+        return [Samples.of(records) for records in self.records(requests, task)]
+
+    def records(self, requests: Sequence[Request], task: str) -> list[np.ndarray]:
+        """For each request, a record of each run."""
         keys = [key_of(setup, policy.settings, policy.share, self.device) for setup, policy, _ in requests]
         ledgers: dict[str, Ledger] = {}
         for key, (setup, policy, runs) in zip(keys, requests, strict=True):
@@ -57,7 +67,7 @@ class Runner:
             with self._open_workers(unfinished) as workers:
                 self._play(unfinished, workers, task)
         found = zip(keys, requests, strict=True)
-        return [Samples.of(np.asarray(ledgers[key].records)[: request.runs]) for key, request in found]
+        return [np.asarray(ledgers[key].records)[: request.runs] for key, request in found]
 
     def _open_workers(self, ledgers: list[Ledger]) -> AbstractContextManager[Workers]:
         if self.device == "cuda":
@@ -65,17 +75,22 @@ class Runner:
 
             return card_workers(ledgers, self.workers or usable_cores())
         if self.scheduler is not None:
-            return remote_workers(self.scheduler)
+            try:
+                from slatelab.study.execution.cluster import cluster_workers
+            except ImportError as error:
+                raise InputError('a scheduler needs Dask: pip install ".[cluster]"') from error
+            return cluster_workers(self.scheduler)
         largest = max(group[0].setup.world.footprint(len(group)) for group in groups(ledgers, _MOST_POLICIES))
-        count = max(1, min(self.workers or usable_cores(), free_memory() // max(largest, 1)))
-        holds_gil = any(
-            ledger.policy.settings.holds_gil or ledger.setup.world.holds_gil for ledger in ledgers
-        )
-        return local_workers(count, holds_gil)
+        holds_gil = any(one.policy.settings.holds_gil or one.setup.world.holds_gil for one in ledgers)
+        cores = usable_cores()
+        if ledgers[0].setup.scoring:
+            largest, holds_gil = max(largest, _SCORING_BYTES), True
+            cores = min(cores, _runs_left(ledgers) // _SCORED_RUNS_PER_PROCESS)
+        return local_workers(max(1, min(self.workers or cores, free_memory() // max(largest, 1))), holds_gil)
 
     def _play(self, ledgers: list[Ledger], workers: Workers, task: str) -> None:
         """Keeps every worker supplied, and whatever happens, keeps every finished run."""
-        total, before = sum(int((~ledger.done).sum()) for ledger in ledgers), self.played
+        total, before = _runs_left(ledgers), self.played
         pace: dict[str, float] = {}  # by the key of a group's first ledger
         pending: dict[Future[Played], list[Ledger]] = {}
 
@@ -102,16 +117,17 @@ class Runner:
 
     def _batches(
         self, ledgers: list[Ledger], workers: Workers, pace: dict[str, float]
-    ) -> Iterator[tuple[list[Ledger], tuple[Any, ...]]]:
+    ) -> Iterator[tuple[list[Ledger], tuple[object, ...]]]:
         few_runs = max(len(ledger.done) for ledger in ledgers) < workers.count
         for group in groups(ledgers, 1 if few_runs else _MOST_POLICIES):
-            settings, seed, days = group[0].setup
+            settings, seed, days, scoring = group[0].setup
             world = workers.send(self._worlds.get(key_of(settings)) or settings.load())
+            more = [] if scoring is None else [workers.send(scoring)]
             for lacking, runs in missing(group):
                 policies, first = workers.send([ledger.policy for ledger in lacking]), 0
                 while first < len(runs):
                     end = first + workers.batch_size(len(runs) - first, pace.get(lacking[0].key, np.inf))
-                    yield lacking, (world, policies, seed, days, runs[first:end])
+                    yield lacking, (world, policies, seed, days, runs[first:end], *more)
                     first = end
 
     def _keep(self, group: list[Ledger], played: Played) -> None:
@@ -121,3 +137,7 @@ class Runner:
         for ledger, records in batches:
             ledger.add(records)
             self.played += len(records)
+
+
+def _runs_left(ledgers: list[Ledger]) -> int:
+    return sum(int((~ledger.done).sum()) for ledger in ledgers)

@@ -1,6 +1,7 @@
 """The measures of many runs, as one record array."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,18 +9,24 @@ import numpy as np
 from slatelab.worlds.contract import Measures
 
 _PARTS = ("overall", "daily", "grouped", "details")
+SCORES = np.dtype([("run", "<f8"), ("tables", object)])
+"""The record of a run that estimators scored. Its rows hold text, so its tables are kept as JSON."""
 
 
 def pack(runs: Sequence[int], measures: Sequence[Measures]) -> np.ndarray:
     """One record for each run, with the field "run" and fields such as "daily/clicks"."""
     columns = {"run": np.array(runs, np.float64)}
     for part in _PARTS:
-        for name in getattr(measures[0], part):
-            columns[f"{part}/{name}"] = np.array([getattr(one, part)[name] for one in measures])
+        for name in vars(measures[0])[part]:
+            columns[f"{part}/{name}"] = np.array([vars(one)[part][name] for one in measures])
     records = np.empty(len(runs), [(name, "<f8", column.shape[1:]) for name, column in columns.items()])
     for name, column in columns.items():
         records[name] = column
     return records
+
+
+def pack_scores(run: int, tables: Mapping[str, object]) -> np.ndarray:
+    return np.array([(run, json.dumps(tables, default=np.generic.item))], SCORES)
 
 
 @dataclass(frozen=True)

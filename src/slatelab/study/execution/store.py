@@ -12,8 +12,10 @@ import numpy as np
 from slatelab.engine.sources import digest
 from slatelab.errors import InputError
 from slatelab.settings import Settings
+from slatelab.study.execution.samples import SCORES
 
 FORMAT = 1
+_SCORED = "scores"  # in place of the layout of a batch of measures
 
 
 class Store:
@@ -27,17 +29,16 @@ class Store:
     def load(self, key: str) -> Iterator[np.ndarray]:
         with self.locked() as database:
             for layout, records in database.execute("select layout, records from runs where key = ?", [key]):
-                yield np.frombuffer(
-                    records, [(name, "<f8", tuple(shape)) for name, shape in json.loads(layout)]
-                )
+                if layout == _SCORED:
+                    yield np.array(list(map(tuple, json.loads(records))), SCORES)
+                else:
+                    yield np.frombuffer(
+                        records, [(name, "<f8", tuple(shape)) for name, shape in json.loads(layout)]
+                    )
 
     def save(self, batches: list[tuple[str, np.ndarray]]) -> None:
         with self.locked() as database:
-            for key, records in batches:
-                layout = [(name, records.dtype[name].shape) for name in records.dtype.names or ()]
-                database.execute(
-                    "insert into runs values (?, ?, ?)", [key, json.dumps(layout), records.tobytes()]
-                )
+            database.executemany("insert into runs values (?, ?, ?)", ((k, *_encoded(r)) for k, r in batches))
 
     @contextmanager
     def locked(self) -> Iterator[sqlite3.Connection]:
@@ -63,6 +64,14 @@ class Store:
             database.execute("create table runs (key text, layout text, records blob)")
             database.execute("create index by_key on runs (key)")
             database.execute(f"pragma user_version = {FORMAT}")
+
+
+def _encoded(records: np.ndarray) -> tuple[str, bytes]:
+    if records.dtype == SCORES:
+        return _SCORED, json.dumps(records.tolist()).encode()
+    return json.dumps(
+        [(name, records.dtype[name].shape) for name in records.dtype.names or ()]
+    ), records.tobytes()
 
 
 def key_of(*parts: object) -> str:

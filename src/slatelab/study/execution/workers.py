@@ -3,18 +3,18 @@
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from functools import partial
 from threading import Event
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from slatelab.errors import InputError, RunError
 from slatelab.study.execution.paired import NamedPolicy, Stopped, draw_of, play_together
-from slatelab.study.execution.samples import pack
+from slatelab.study.execution.samples import pack, pack_scores
+from slatelab.study.file.estimators import EstimatorStudy
 from slatelab.worlds.contract import World
-
-T = TypeVar("T")
 
 _BATCH_SECONDS = 0.3  # long enough to hide the cost of a task, and short enough to lose nothing that matters
 
@@ -30,16 +30,29 @@ def play_batch(
     seed: int,
     days: int,
     runs: list[int],
+    scoring: EstimatorStudy | None = None,
     stopped: Callable[[], bool] = bool,
 ) -> Played:
+    """With `scoring`, each policy's log is scored by that study's estimators, in place of being measured."""
+
+    def records_of(run: int) -> list[np.ndarray]:
+        if scoring is None:
+            stage = world.stage(seed, run, draw_of(world, run), days)
+            return [pack([run], [one]) for one in play_together(stage, policies, seed, run, stopped)]
+        from slatelab.study.execution.trial import trial
+
+        if stopped():
+            raise Stopped
+        studies = (scoring.model_copy(update={"loggers": {p.name: p.settings}}) for p in policies)
+        return [pack_scores(run, trial(world, study, run)) for study in studies]
+
     played, pace = [], np.inf
     with suppress(Stopped):
         for run in runs:
             start = time.perf_counter()
-            stage = world.stage(seed, run, draw_of(world, run), days)
-            played.append(play_together(stage, policies, seed, run, stopped))
+            played.append(records_of(run))
             pace = min(pace, time.perf_counter() - start)
-    return Played([pack(runs[: len(played)], measures) for measures in zip(*played, strict=True)], pace)
+    return Played([np.concatenate(records) for records in zip(*played, strict=True)], pace)
 
 
 class Workers:
@@ -48,7 +61,7 @@ class Workers:
     def __init__(self, executor: Executor, count: int) -> None:
         self.executor, self.count = executor, count
 
-    def send(self, value: Any) -> Any:
+    def send(self, value: object) -> object:
         """What to pass to `submit` in place of a value that many batches need."""
         return value
 
@@ -72,7 +85,7 @@ class Threads(Workers):
         self.stopping = Event()
 
     def submit(self, *batch: Any) -> Future[Played]:
-        return super().submit(*batch, self.stopping.is_set)
+        return self.executor.submit(partial(play_batch, stopped=self.stopping.is_set), *batch)
 
     def stop(self) -> None:
         self.stopping.set()
@@ -93,15 +106,7 @@ def local_workers(count: int, holds_gil: bool) -> Iterator[Workers]:
         pool.shutdown(kill_workers=True)
 
 
-def remote_workers(scheduler: Any) -> AbstractContextManager[Workers]:
-    try:
-        from slatelab.study.execution.cluster import cluster_workers
-    except ImportError as error:
-        raise InputError('a scheduler needs Dask: pip install ".[cluster]"') from error
-    return cluster_workers(scheduler)
-
-
-def result_of(future: Future[T]) -> T:
+def result_of(future: Future[Played]) -> Played:
     """Raises InputError or RunError, whatever went wrong in the worker."""
     try:
         return future.result()

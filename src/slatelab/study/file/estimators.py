@@ -1,11 +1,12 @@
 """The keys of a study about estimators."""
 
+from collections.abc import Mapping
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from slatelab.errors import unknown
-from slatelab.policies.contract import AnyPolicySettings
+from slatelab.policies.contract import AnyPolicySettings, PolicySettings
 from slatelab.study.file.settings import MAX_POLICIES, Common
 
 OF_VALUE = ("ips", "clipped_ips", "snips", "dm", "dr", "item_position", "position_based", "pseudo_inverse")
@@ -32,6 +33,14 @@ class EstimatorStudy(Common):
     """The largest weight in `clipped_ips` and `attraction_ips`. Left out, it is the root of the rows."""
     feature_noise: float = Field(0.1, ge=0)
     """`regression_em` gets one feature: the logit of an item's true attraction, with noise of this sd."""
+
+    @property
+    def played(self) -> Mapping[str, PolicySettings]:
+        return self.loggers
+
+    def identity(self) -> object:
+        """What decides the scores of one logger's run, beside that logger."""
+        return {key: value for key, value in self if key not in ("title", "question", "runs", "loggers")}
 
     def asked(self, family: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(name for name in dict.fromkeys(self.estimators) if name in family)

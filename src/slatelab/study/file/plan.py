@@ -2,46 +2,50 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Generic, TypeVar
 
 from slatelab.errors import InputError
 from slatelab.study.execution.machine import free_memory
 from slatelab.study.execution.paired import NamedPolicy
 from slatelab.study.execution.requests import Request, Setup
+from slatelab.study.file.estimators import EstimatorStudy
 from slatelab.study.file.ranges import Range
-from slatelab.study.file.settings import Study
+from slatelab.study.file.settings import Common, Study
 from slatelab.study.file.text import StudyText
+
+S = TypeVar("S", bound=Common, covariant=True)
 
 _BYTES_PER_RUN_AND_DAY = 64
 
 
 @dataclass(frozen=True)
-class Variant:
+class Variant(Generic[S]):
     """The study with some keys changed: a cell, a stress scenario or a tuning trial."""
 
-    changes: dict[str, Any]
+    changes: dict[str, object]
     text: StudyText
-    study: Study
+    study: S
 
-    @staticmethod
-    def of(text: StudyText, changes: Mapping[str, Any]) -> "Variant":
-        text = text.changed(changes)
-        return Variant(dict(changes), text, text.validate(Study))
+    def changed(self, changes: Mapping[str, object]) -> "Variant[S]":
+        """The same cell, with further keys set."""
+        text = self.text.changed(changes)
+        return Variant(self.changes, text, text.validate(type(self.study)))
 
     def requests(self, runs: int) -> list[Request]:
         """One for each policy, in order."""
-        setup = Setup(self.study.world, self.study.seed, self.study.days)
-        return [
-            Request(setup, NamedPolicy(name, policy), runs) for name, policy in self.study.policies.items()
-        ]
+        study = self.study
+        setup = Setup(
+            study.world, study.seed, study.days, study if isinstance(study, EstimatorStudy) else None
+        )
+        return [Request(setup, NamedPolicy(*entry), runs) for entry in study.played.items()]
 
-    def stress_ranges(self) -> dict[str, Range]:
+    def stress_ranges(self: "Variant[Study]") -> dict[str, Range]:
         if self.study.stress is None:
             return {}
         if self.study.stress.ranges:
             return self.study.stress.ranges
-        doubts = self.study.world.doubts()  # a log world is fitted for these
-        if not (ranges := {f"world.{key}": Range.model_validate(span) for key, span in doubts.items()}):
+        usual = self.study.world.doubts()  # a log world is fitted for these
+        if not (ranges := {f"world.{key}": Range.model_validate(span) for key, span in usual.items()}):
             raise InputError(f'{self.text.origin}: stress: give a range, such as "world.KEY" = [0, 1]')
         return ranges
 
@@ -50,39 +54,41 @@ class Variant:
         whole = []
         for key, span in ranges.items():
             for value in span.choices or (span.low, span.high):
-                Variant.of(self.text, {key: value})
+                self.changed({key: value})
             try:
-                Variant.of(self.text, {key: float(span.low)})
+                self.changed({key: float(span.low)})
             except InputError:
                 whole.append(key)
         return whole
 
 
-def plan(text: StudyText) -> list[Variant]:
-    """The study's cells."""
-    cells = [Variant.of(text, changes) for changes in text.grid()]
+def cells_of(text: StudyText, model: type[S]) -> list[Variant[S]]:
+    """Each combination of `[vary]` values, validated and known to fit in memory."""
+    texts = [(changes, text.changed(changes)) for changes in text.grid()]
+    cells = [Variant(changes, cell, cell.validate(model)) for changes, cell in texts]
     worlds = len({repr(cell.text.table["world"]) for cell in cells})
     for cell in cells:
         _check_memory(cell, len(cells), worlds)
+    return cells
+
+
+def plan(text: StudyText) -> list[Variant[Study]]:
+    """The cells of a comparison, with their ranges checked too."""
+    cells = cells_of(text, Study)
+    for cell in cells:
         cell.whole_keys(cell.study.tune.ranges if cell.study.tune else {})
     for cell in cells:  # last, as the only check that may be slow
         cell.whole_keys(cell.stress_ranges())
     return cells
 
 
-def _check_memory(cell: Variant, cells: int, worlds: int) -> None:
+def _check_memory(cell: Variant[Common], cells: int, worlds: int) -> None:
     study, free = cell.study, free_memory()
-    run = study.world.footprint(len(study.policies)) + (worlds - 1) * study.world.footprint(0)
-    results = (
-        cells
-        * len(study.policies)
-        * (study.max_runs or study.runs)
-        * (study.days + 4)
-        * _BYTES_PER_RUN_AND_DAY
-    )
+    run = study.world.footprint(len(study.played)) + (worlds - 1) * study.world.footprint(0)
+    results = cells * len(study.played) * study.run_counts[-1] * (study.days + 4) * _BYTES_PER_RUN_AND_DAY
     if run + results > free:
-        mend = "the world or the number of policies" if run > results else "runs, days, policies or [vary]"
+        hint = "the world or the number of policies" if run > results else "runs, days, policies or [vary]"
         raise InputError(
             f"{cell.text.origin}: the study needs about {(run + results) / 1e9:,.1f} GB of memory, "
-            f"and {free / 1e9:,.1f} GB is free; reduce {mend}"
+            f"and {free / 1e9:,.1f} GB is free; reduce {hint}"
         )

@@ -1,7 +1,7 @@
 """Ranges of settings, as `[stress]` and `[tune]` declare them."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -18,12 +18,12 @@ class Range(Settings):
     """The upper end."""
     log: bool = False
     """Spread the values evenly in their logarithm."""
-    choices: list[Any] = Field([])
+    choices: list[object] = Field([])
     """The values to try, in place of the ends."""
 
     @model_validator(mode="before")
     @classmethod
-    def _from_list(cls, given: Any) -> Any:
+    def _from_list(cls, given: object) -> object:
         if not isinstance(given, list):
             return given
         if len(given) == 2 and all(type(end) in (int, float) for end in given):
@@ -38,20 +38,25 @@ class Range(Settings):
             )
         return self
 
-    def at(self, fraction: float, whole: bool) -> Any:
+    def at(self, fraction: float, whole: bool) -> object:
         """The value this far through the range."""
         if self.choices:
             return self.choices[min(int(fraction * len(self.choices)), len(self.choices) - 1)]
+        return self._between(fraction, whole)
+
+    def _between(self, fraction: float, whole: bool) -> float:
         low, high = self.low, self.high
         value = low * (high / low) ** fraction if self.log else low + fraction * (high - low)
         return round(value) if whole else float(f"{value:.6g}")
 
-    def steps(self, count: int, whole: bool) -> list[Any]:
+    def steps(self, count: int, whole: bool) -> Sequence[object]:
         """Values from end to end."""
-        return self.choices or sorted({self.at(float(f), whole) for f in np.linspace(0, 1, count)})
+        return self.choices or sorted({self._between(float(f), whole) for f in np.linspace(0, 1, count)})
 
 
-def spread(ranges: Mapping[str, Range], whole: Sequence[str], count: int, seed: int) -> list[dict[str, Any]]:
+def spread(
+    ranges: Mapping[str, Range], whole: Sequence[str], count: int, seed: int
+) -> list[dict[str, object]]:
     """Points that fill the ranges evenly: the start of a scrambled Sobol sequence."""
     from scipy.stats import qmc
 

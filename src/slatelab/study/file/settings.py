@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from slatelab.errors import unknown
-from slatelab.policies.contract import AnyPolicySettings
+from slatelab.policies.contract import AnyPolicySettings, PolicySettings
 from slatelab.settings import Settings
 from slatelab.study.file.ranges import Range
 from slatelab.worlds.contract import AnyWorldSettings
@@ -19,9 +19,9 @@ Runs = Annotated[int, Field(ge=1, le=MAX_RUNS)]
 _RANGE_KEYS = {"low", "high", "choices"}
 
 
-def dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def dotted(table: Mapping[str, object], prefix: str = "") -> dict[str, Any]:
     """`{a = {b = 1}}` as `{"a.b" = 1}`, since a dotted key may come with or without its quotes."""
-    flat: dict[str, Any] = {}
+    flat: dict[str, object] = {}
     for key, value in table.items():
         if isinstance(value, Mapping) and not _RANGE_KEYS & set(value):
             flat |= dotted(value, f"{prefix}{key}.")
@@ -51,7 +51,7 @@ class _WithRanges(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, table: Any) -> Any:
+    def _refuse_unknown_keys(cls, table: object) -> object:
         if not isinstance(table, Mapping):
             return table
         ranges = dotted({key: value for key, value in table.items() if key not in cls.model_fields})
@@ -62,7 +62,7 @@ class _WithRanges(Settings):
 
 
 class Stress(_WithRanges):
-    """Assumptions to doubt. With no ranges, the world's usual doubts are tried."""
+    """Assumptions to vary. With no ranges, the world's default stress ranges are tried."""
 
     scenarios: int = Field(16, ge=2, le=4096)
     """Points at which all of the ranges vary together."""
@@ -110,6 +110,16 @@ class Common(Settings):
     world: AnyWorldSettings
     """The world."""
 
+    @property
+    def played(self) -> Mapping[str, PolicySettings]:
+        """The policies that serve the world's visits."""
+        return {}
+
+    @property
+    def run_counts(self) -> list[int]:
+        """The numbers of runs at which the study may stop."""
+        return [self.runs]
+
 
 class Study(Common):
     """A comparison of policies."""
@@ -123,7 +133,7 @@ class Study(Common):
     useful_lift: float = Field(0.01, gt=0)
     """The smallest lift worth an A/B test."""
     max_runs: Runs | None = None
-    """Double the runs, up to this many, until the verdict is clear. The intervals allow for each look."""
+    """Double the runs, up to this many, until the verdict is clear. Intervals allow for interim analyses."""
     guardrails: dict[str, Guardrail] = Field({})
     """Bounds on other metrics, by metric."""
     stress: Stress | None = None
@@ -134,8 +144,19 @@ class Study(Common):
     """Plan the A/B test. A log world does so unasked."""
     off_policy: bool = True
     """In a log world, also estimate each candidate, frozen, straight from the held-out pages."""
-    make_log: dict[str, Any] | None = None
+    make_log: dict[str, object] | None = None
     """A study of one policy, whose first run is logged and becomes `world.path`."""
+
+    @property
+    def played(self) -> Mapping[str, PolicySettings]:
+        return self.policies
+
+    @property
+    def run_counts(self) -> list[int]:
+        counts = [self.runs]
+        while self.max_runs and counts[-1] < self.max_runs:
+            counts.append(min(2 * counts[-1], self.max_runs))
+        return counts
 
     @property
     def incumbent(self) -> str:

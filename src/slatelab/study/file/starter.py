@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from slatelab.errors import InputError
+from slatelab.files import replacing
 from slatelab.worlds.log.settings import LogSettings
 
 _MOST_VISITS_A_RUN = 100_000  # keeps the first study short
@@ -47,22 +48,21 @@ kind = "thompson"
 [stress]             # does the winner survive other assumptions? Delete this table to skip the question
 scenarios = 16
 runs = 16
-{doubts}
+{ranges}
 """
 
 
-def write_study(log: str | Path, out: str | Path = "study.toml", **options: Any) -> Path:
+def write_study(log: str | Path, out: str | Path = "study.toml", **options: object) -> Path:
     """`options` are those of `read_log`. A file that exists is never replaced."""
     log, out = Path(log), Path(out)
-    if out.exists():
-        raise InputError(f"{out} already exists; name a new file with --out")
+    _require_new(out)
     if not log.is_file():
         raise InputError(f"{log} is not a file; a study names one file as its log")
     settings = LogSettings.checked(kind="log", path=log, **options)
     world: Any = settings.load()
     folder, traffic, days = out.resolve().parent, world.traffic, 14
 
-    given = {key: getattr(settings, key) for key in options if options[key] not in (None, {}, [])}
+    given = {key: dict(settings)[key] for key in options if options[key] not in (None, {}, [])}
     findings = [
         f"Held-out check: {world.calibration.status}. {world.calibration.message}",
         world.withheld,
@@ -85,12 +85,17 @@ def write_study(log: str | Path, out: str | Path = "study.toml", **options: Any)
         visits=visits,
         slots=traffic.slots,
         model=world.fitted.posterior.model,
-        doubts="\n".join(f'"world.{key}" = {_toml(span, folder)}' for key, span in settings.doubts().items()),
+        ranges="\n".join(f'"world.{key}" = {_toml(span, folder)}' for key, span in settings.doubts().items()),
     )
-    folder.mkdir(parents=True, exist_ok=True)
-    with out.open("x", encoding="utf-8") as file:
-        file.write(text)
+    with replacing(out) as draft:
+        draft.write_text(text, encoding="utf-8")
+        _require_new(out)  # the fit may have taken minutes
     return out
+
+
+def _require_new(out: Path) -> None:
+    if out.exists():
+        raise InputError(f"{out} already exists; name a new file with --out")
 
 
 def _toml(value: Any, folder: Path) -> str:

@@ -17,8 +17,7 @@ from slatelab.study.file.bundled import bundled_files
 from slatelab.study.file.settings import dotted
 
 S = TypeVar("S", bound=Settings)
-StudySource = str | Path | Mapping[str, Any]
-Overrides = Mapping[str, Any] | Iterable[str]
+Overrides = Mapping[str, object] | Iterable[str]
 
 MAX_CELLS = 2_000
 
@@ -32,12 +31,14 @@ class StudyText:
     folder: Path  # that its paths are relative to
     table: dict[str, Any]
     command: str | None  # that runs it again
-    written: dict[str, Any] | None = None  # the table before slatelab filled anything in
+    written: dict[str, object] | None = None  # the table before slatelab filled anything in
 
     @staticmethod
-    def read(source: StudySource, overrides: Overrides = ()) -> "StudyText":
+    def read(source: "StudySource", overrides: Overrides = ()) -> "StudyText":
         """From a file, a bundled study's name or a dict. Overrides are a dict, or strings `KEY=VALUE`."""
         changes = dict(overrides if isinstance(overrides, Mapping) else map(_parse_override, overrides))
+        if isinstance(source, StudyText):
+            return source.changed(changes)
         if isinstance(source, Mapping):
             return StudyText("study", "the study", Path.cwd(), dict(source), None).changed(changes)
         path = Path(source) if Path(source).is_file() else bundled_files().get(str(source))
@@ -57,7 +58,11 @@ class StudyText:
     def hash(self) -> str:
         return digest(json.dumps(self.written or self.table, default=str))[:16]
 
-    def changed(self, changes: Mapping[str, Any]) -> "StudyText":
+    @property
+    def about_estimators(self) -> bool:
+        return "estimators" in self.table
+
+    def changed(self, changes: Mapping[str, object]) -> "StudyText":
         """With these dotted keys set. A key that is set is no longer varied."""
         table = _copy(self.table)
         if isinstance(table.get("vary"), Mapping):
@@ -71,7 +76,7 @@ class StudyText:
                 raise InputError(f"{self.origin}: {key}: {error}") from error
         return replace(self, table=table)
 
-    def grid(self) -> list[dict[str, Any]]:
+    def grid(self) -> list[dict[str, object]]:
         """Each cell's `[vary]` values."""
         vary = self.table.get("vary", {})
         if not isinstance(vary, Mapping) or not all(isinstance(v, list) and v for v in dotted(vary).values()):
@@ -86,14 +91,17 @@ class StudyText:
         return validated(model, table, self.origin, self.folder)
 
 
-def _copy(value: Any) -> Any:
+StudySource = str | Path | Mapping[str, object] | StudyText
+
+
+def _copy(value: object) -> Any:
     """Unlike `deepcopy`, it parts two policies that were given one dict, and leaves a data frame alone."""
     if isinstance(value, Mapping):
         return {key: _copy(entry) for key, entry in value.items()}
     return [_copy(entry) for entry in value] if isinstance(value, list | tuple) else value
 
 
-def _parse_override(text: str) -> tuple[str, Any]:
+def _parse_override(text: str) -> tuple[str, object]:
     key, equals, value = text.partition("=")
     if not equals or not key.strip():
         raise InputError(f"--set {text}: write KEY=VALUE, such as --set runs=20")
@@ -103,7 +111,7 @@ def _parse_override(text: str) -> tuple[str, Any]:
         return key.strip(), value.strip()  # text needs no quotes
 
 
-def _as_toml(value: Any) -> str:
+def _as_toml(value: object) -> str:
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{_as_toml(key)} = {_as_toml(entry)}" for key, entry in value.items()) + "}"
     if isinstance(value, list):
@@ -111,7 +119,7 @@ def _as_toml(value: Any) -> str:
     return json.dumps(value, default=str, ensure_ascii=False)
 
 
-def _assign(table: dict[str, Any], key: str, value: Any) -> None:
+def _assign(table: dict[str, Any], key: str, value: object) -> None:
     *parents, last = key.replace('"', "").split(".")
     if parents and parents[0] in ("vary", "stress", "tune"):  # their own keys are dotted
         parents, last = parents[:1], ".".join([*parents[1:], last])
