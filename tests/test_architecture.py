@@ -4,7 +4,10 @@ import ast
 import re
 import sys
 import tomllib
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).parents[1]
 SOURCE = ROOT / "src" / "slatelab"
@@ -51,3 +54,14 @@ def test_the_libraries_that_are_imported_are_those_declared():
     of_extras = {"distributed": "cluster", "gymnasium": "gym"}
     assert libraries - set(of_extras) == {re.match(r"[\w-]+", line)[0] for line in project["dependencies"]}
     assert all(name in str(project["optional-dependencies"][extra]) for name, extra in of_extras.items())
+
+
+@pytest.mark.xfail(strict=True, raises=CycleError, reason="engine/ and worlds/ still have cycles")
+def test_no_modules_import_each_other_in_a_cycle():
+    def name(file):
+        return ".".join(("slatelab", *file.with_suffix("").parts)).removesuffix(".__init__")
+
+    needs = {name(path.relative_to(SOURCE)): set() for path in SOURCE.rglob("*.py")}
+    for file, module in imports():
+        needs[name(file)].add(module if module in needs else module.rpartition(".")[0])
+    TopologicalSorter(needs).prepare()  # its error lists a cycle
