@@ -28,7 +28,10 @@ class Variant(Generic[S]):
 
     def changed(self, changes: Mapping[str, object]) -> "Variant[S]":
         """The same cell, with further keys set."""
-        text = self.text.changed(changes)
+        return self.of(self.text, changes)
+
+    def of(self, text: StudyText, changes: Mapping[str, object]) -> "Variant[S]":
+        text = text.changed(changes)
         return Variant(self.changes, text, text.validate(type(self.study)))
 
     def requests(self, runs: int) -> list[Request]:
