@@ -52,7 +52,9 @@ def test_the_libraries_that_are_imported_are_those_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     libraries = {module.partition(".")[0] for _, module in imports()} - sys.stdlib_module_names - {"slatelab"}
     of_extras = {"distributed": "cluster", "gymnasium": "gym"}
-    assert libraries - set(of_extras) == {re.match(r"[\w-]+", line)[0] for line in project["dependencies"]}
+    assert libraries - set(of_extras) == {
+        re.match(r"[\w-]+", line)[0].replace("-", "_") for line in project["dependencies"]
+    }
     assert all(name in str(project["optional-dependencies"][extra]) for name, extra in of_extras.items())
 
 

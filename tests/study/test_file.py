@@ -112,3 +112,16 @@ def test_studies_lists_each_with_its_question(cli):
     out = cli("studies").out
     assert all(question and f"{name} " in out for name, question in bundled_studies().items())
     assert "[policies.greedy]" in cli("studies", "feedback-loop").out
+
+
+def test_init_writes_any_name_so_that_it_reads_back(cli, small):
+    name, log = 'my "sku" \\ \U0001f6d2', small.parent / "it's\x7f.csv"
+    rows = [f"{n // 2},{(n + n // 2) % 5},{n % 2 + 1},{int(n % 7 == 0)}" for n in range(400)]
+    quoted = name.replace('"', '""')
+    log.write_text("\n".join([f'request_id,"{quoted}",position,click', *rows]), encoding="utf-8")
+    code, _, err = cli("init", log, "--column", f"item_id={name}", "--first-position", 1)
+    assert code == 0, err
+    world = plan(StudyText.read("study.toml"))[0].study.world
+    assert (world.path, world.columns, world.first_position) == (log, {"item_id": name}, 1)
+    assert world.holdout == 0.2
+    assert "already exists" in cli("init", log).err

@@ -1,13 +1,15 @@
 """Writes a first study file for a click log."""
 
-import json
 import os
 import textwrap
 from pathlib import Path
 from typing import Any
 
+import tomli_w
+
 from slatelab.errors import InputError
 from slatelab.files import replacing
+from slatelab.study.file.text import inline_toml
 from slatelab.worlds.log.settings import LogSettings
 
 _MOST_VISITS_A_RUN = 100_000  # keeps the first study short
@@ -24,14 +26,13 @@ useful_lift = 0.01   # the smallest lift worth an A/B test
 
 [world]
 kind = "log"
-path = {path}
 {reading}holdout = 0.2        # the last share of pages: they check the fit, and never change it
 tolerance = 0.1      # how far held-out clicks may miss the forecast
 {visits}
 # slate = {slots}         # the log's usual page length
 # reorder_only = true              # only reorder each logged page, or:
 # candidates = "candidates.csv"    # list what may be shown, by query and item_id
-
+{tables}
 [world.clicks]
 model = "auto"       # chooses {model} on this log; or pbm, cascade, dcm, dbn, ubm, ccm
 
@@ -62,7 +63,10 @@ def write_study(log: str | Path, out: str | Path = "study.toml", **options: obje
     world: Any = settings.load()
     folder, traffic, days = out.resolve().parent, world.traffic, 14
 
-    given = {key: dict(settings)[key] for key in options if options[key] not in (None, {}, [])}
+    keys = ["path", *(key for key in options if options[key] not in (None, {}, []))]
+    given = {key: dict(settings)[key] for key in keys}
+    given |= {key: _as_written(value, folder) for key, value in given.items() if isinstance(value, Path)}
+    tables = {key: value for key, value in given.items() if isinstance(value, dict)}  # after the plain keys
     findings = [
         f"Held-out check: {world.calibration.status}. {world.calibration.message}",
         world.withheld,
@@ -80,12 +84,12 @@ def write_study(log: str | Path, out: str | Path = "study.toml", **options: obje
         ),
         days=days,
         metrics=", ".join(name for name in world.metrics if name != "clicks"),
-        path=_toml(log, folder),
-        reading="".join(f"{key} = {_toml(value, folder)}\n" for key, value in given.items()),
+        reading=tomli_w.dumps({key: value for key, value in given.items() if key not in tables}),
+        tables="\n" + tomli_w.dumps({"world": tables}) if tables else "",
         visits=visits,
         slots=traffic.slots,
         model=world.fitted.posterior.model,
-        ranges="\n".join(f'"world.{key}" = {_toml(span, folder)}' for key, span in settings.doubts().items()),
+        ranges="\n".join(f'"world.{key}" = {inline_toml(span)}' for key, span in settings.doubts().items()),
     )
     with replacing(out) as draft:
         draft.write_text(text, encoding="utf-8")
@@ -98,13 +102,7 @@ def _require_new(out: Path) -> None:
         raise InputError(f"{out} already exists; name a new file with --out")
 
 
-def _toml(value: Any, folder: Path) -> str:
-    """Numbers, text and lists are written as in JSON. A path near the study's folder is made relative."""
-    if isinstance(value, dict):
-        return (
-            "{ " + ", ".join(f"{_toml(key, folder)} = {_toml(v, folder)}" for key, v in value.items()) + " }"
-        )
-    if isinstance(value, Path):
-        near = value.resolve().is_relative_to(folder.parent) and folder.parent != folder.parent.parent
-        value = Path(os.path.relpath(value.resolve(), folder) if near else value.resolve()).as_posix()
-    return json.dumps(value, ensure_ascii=False)
+def _as_written(path: Path, folder: Path) -> str:
+    """A path near the study's folder is made relative."""
+    near = path.resolve().is_relative_to(folder.parent) and folder.parent != folder.parent.parent
+    return Path(os.path.relpath(path.resolve(), folder) if near else path.resolve()).as_posix()

@@ -50,7 +50,7 @@ class StudyText:
             table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except (tomllib.TOMLDecodeError, UnicodeDecodeError, OSError) as error:
             raise InputError(f"{source} cannot be read as TOML in UTF-8: {error}") from error
-        sets = [word for key, value in changes.items() for word in ("--set", f"{key}={_as_toml(value)}")]
+        sets = [word for key, value in changes.items() for word in ("--set", f"{key}={inline_toml(value)}")]
         command = shlex.join(["slatelab", "run", str(source), *sets])
         return StudyText(path.stem, str(source), path.resolve().parent, table, command).changed(changes)
 
@@ -111,11 +111,16 @@ def _parse_override(text: str) -> tuple[str, object]:
         return key.strip(), value.strip()  # text needs no quotes
 
 
-def _as_toml(value: object) -> str:
+def inline_toml(value: object) -> str:
+    """A value on one line, which tomli-w does not offer."""
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{_as_toml(key)} = {_as_toml(entry)}" for key, entry in value.items()) + "}"
+        return (
+            "{"
+            + ", ".join(f"{inline_toml(key)} = {inline_toml(entry)}" for key, entry in value.items())
+            + "}"
+        )
     if isinstance(value, list):
-        return "[" + ", ".join(map(_as_toml, value)) + "]"
+        return "[" + ", ".join(map(inline_toml, value)) + "]"
     return json.dumps(value, default=str, ensure_ascii=False)
 
 
