@@ -1,7 +1,7 @@
 """The measures of many runs, as one record array."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,14 +15,20 @@ SCORES = np.dtype([("run", "<f8"), ("tables", object)])
 
 def pack(runs: Sequence[int], measures: Sequence[Measures]) -> np.ndarray:
     """One record for each run, with the field "run" and fields such as "daily/clicks"."""
-    columns = {"run": np.array(runs, np.float64)}
-    for part in _PARTS:
-        for name in vars(measures[0])[part]:
-            columns[f"{part}/{name}"] = np.array([vars(one)[part][name] for one in measures])
+    fields = [dict(_fields(one)) for one in measures]
+    columns = {"run": np.array(runs, np.float64)} | {
+        name: np.array([f[name] for f in fields]) for name in fields[0]
+    }
     records = np.empty(len(runs), [(name, "<f8", column.shape[1:]) for name, column in columns.items()])
     for name, column in columns.items():
         records[name] = column
     return records
+
+
+def _fields(measures: Measures) -> Iterator[tuple[str, object]]:
+    parts: list[Mapping[str, object]] = [measures.overall, measures.daily, measures.grouped, measures.details]
+    for part, values in zip(_PARTS, parts, strict=True):
+        yield from ((f"{part}/{name}", value) for name, value in values.items())
 
 
 def pack_scores(run: int, tables: Mapping[str, object]) -> np.ndarray:
