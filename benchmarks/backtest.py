@@ -16,10 +16,10 @@ from scipy.stats import binomtest
 
 import slatelab
 from benchmarks.hidden_worlds import MISFITS, MODELS, Hidden
-from slatelab.clicks.fitting.posterior import Users
+from slatelab.clicks.fitting.posterior import Parameters
 from slatelab.logs.write import write_log
+from slatelab.policies.deploy import NamedPolicy
 from slatelab.study.analysis.comparison import Comparison
-from slatelab.study.execution.paired import NamedPolicy
 from slatelab.study.execution.samples import Samples
 from slatelab.study.execution.workers import play_batch
 from slatelab.study.file.plan import plan
@@ -39,7 +39,7 @@ def in_one_world(study, users, runs):
     """The study in the fitted world, with these users in place of every posterior draw."""
     world = copy.copy(study.world.load())
     world.fitted, world.uncertain = copy.copy(world.fitted), False
-    fixed = world.fitted.draw(0)._replace(users=Users(*users(world.fitted)))
+    fixed = world.fitted.draw(0)._replace(parameters=Parameters(*users(world.fitted)))
     world.fitted.draw = lambda *_: fixed
     world.calibration = world.withheld = None
     policies = [NamedPolicy(*entry) for entry in study.policies.items()]

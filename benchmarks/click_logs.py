@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from slatelab.clicks.contract import browse
+from slatelab.clicks.state import browse
 from slatelab.engine.contract import Page
 from slatelab.engine.kernels import compiled
 from slatelab.engine.random import child, root_key

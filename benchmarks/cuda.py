@@ -11,9 +11,9 @@ from statistics import NormalDist
 import numpy as np
 
 from benchmarks.timing import row
+from slatelab.engine.machine import usable_cores
 from slatelab.errors import InputError
 from slatelab.study.execution.cuda import require_card
-from slatelab.study.execution.machine import usable_cores
 from slatelab.study.execution.runner import Runner
 from slatelab.study.file.plan import plan
 from slatelab.study.file.text import StudyText

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from benchmarks.click_logs import click_model, clicked_log, ranked_slates
-from slatelab.clicks.contract import attend, browse
+from slatelab.clicks.state import attend, browse
 from slatelab.engine.random import child, uniform
 
 MODELS = ("pbm", "cascade", "dcm", "dbn", "ubm", "ccm")

@@ -4,10 +4,8 @@ import ast
 import re
 import sys
 import tomllib
-from graphlib import CycleError, TopologicalSorter
+from graphlib import TopologicalSorter
 from pathlib import Path
-
-import pytest
 
 ROOT = Path(__file__).parents[1]
 SOURCE = ROOT / "src" / "slatelab"
@@ -58,7 +56,6 @@ def test_the_libraries_that_are_imported_are_those_declared():
     assert all(name in str(project["optional-dependencies"][extra]) for name, extra in of_extras.items())
 
 
-@pytest.mark.xfail(strict=True, raises=CycleError, reason="engine/ and worlds/ still have cycles")
 def test_no_modules_import_each_other_in_a_cycle():
     def name(file):
         return ".".join(("slatelab", *file.with_suffix("").parts)).removesuffix(".__init__")

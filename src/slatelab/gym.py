@@ -1,21 +1,20 @@
 """Any world as a Gymnasium environment. It steps the engine's own loop, one visit at a time."""
 
-from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from slatelab.engine.contract import Visit, select
-from slatelab.engine.kernels import compiled
-from slatelab.engine.loop import Run, serve
-from slatelab.engine.random import child, root_key
+from slatelab.engine.contract import Ids, Policy, Reals, Visit
+from slatelab.engine.driver import Upcoming
+from slatelab.engine.random import Key
 from slatelab.errors import InputError, unknown
-from slatelab.plugins.frames import Frame, arrive_into, next_visit, visit_in
-from slatelab.policies.plugin.settings import visible_columns
-from slatelab.policies.plugin.state import Top
-from slatelab.study.execution.paired import draw_of
-from slatelab.study.file.settings import Common
-from slatelab.study.file.text import Overrides, StudySource, StudyText
+from slatelab.policies.contract import Deployment
+from slatelab.policies.deploy import NamedPolicy, deploy
+from slatelab.policies.random import RandomSettings
+from slatelab.policies.top import Top, show_top
+from slatelab.study.export import Simulation
+from slatelab.study.file.text import Overrides, StudySource
+from slatelab.study.made_log import open_study
 
 try:
     import gymnasium
@@ -28,6 +27,7 @@ ACTIONS = ("slate", "scores")
 _BOUND = float(np.finfo(np.float32).max)
 
 Observation = dict[str, Any]
+_AGENT = NamedPolicy("agent", RandomSettings(kind="agent"))
 
 
 class _Agent(NamedTuple):
@@ -35,24 +35,20 @@ class _Agent(NamedTuple):
 
     scores: np.ndarray  # by item
     top: Top
+    heard: np.ndarray  # one sum: the rewards that have reached it
 
-    def select(self, visit: Visit, slate: np.ndarray, key: Any) -> None:
+    def select(self, visit: Visit, slate: Ids, key: Key) -> None:
         for place in range(len(visit.candidates)):
             self.top.scores[place] = self.scores[visit.candidates[place]]
-        select(self.top, visit, slate, key)
+        show_top(self.top, self.top.scores, visit, slate, key)
 
-
-@compiled
-def _answer(run: Run, frame: Frame, until: int, words: np.ndarray) -> bool:
-    """Serve this visit, and let the next arrive if it is in the same block."""
-    visit = visit_in(frame)
-    select(run.policy, visit, run.page.slate[: visit.slots], child(run.key, visit.number))
-    serve(run, visit)
-    return run.clock[0]["visit"] < until and arrive_into(run, words)
+    def update(self, visit: Visit, slate: Ids, rewards: Reals) -> None:
+        for reward in rewards:
+            self.heard[0] += reward
 
 
 class WorldEnv(gymnasium.Env):
-    """An episode is a run, and a step is a visit. The reward is the sum of the slate's rewards.
+    """An episode is a run, and a step is a visit. The reward is the sum of those that reach the agent.
 
     Args:
         study: A study file, a bundled study's name or a dict. Only `world` and `days` are read.
@@ -70,14 +66,12 @@ class WorldEnv(gymnasium.Env):
     ) -> None:
         if actions not in ACTIONS:
             raise InputError(unknown("kind of action", actions, ACTIONS))
-        text = StudyText.read(study, set)
-        table: dict[str, Any] = {key: text.table[key] for key in ("world", "days") if key in text.table}
-        common = replace(text, table=table).validate(Common)
+        common = open_study(study, set, Simulation.of, world_only=True).study
         self.world, self.days, self.actions = common.world.load(), common.days, actions
         self.briefing = briefing = self.world.stage(0, 0, 0, self.days).briefing
-        if features not in (sets := briefing.columns or ["simple"]):
+        if features not in (sets := briefing.feature_sets or ["simple"]):
             raise InputError(unknown("feature set", features, sets))
-        self._columns, items = visible_columns(briefing, features), briefing.candidates
+        self._columns, items = briefing.visible(features), briefing.candidates
         if actions == "scores":
             self.action_space = spaces.Box(-1.0, 1.0, (items,), np.float32)
         elif briefing.slots == 1:
@@ -95,7 +89,7 @@ class WorldEnv(gymnasium.Env):
             seen["features"] = spaces.Box(-_BOUND, _BOUND, (len(self._columns),), np.float64)
         self.observation_space: spaces.Dict = spaces.Dict(seen)
         self._seed: int | None = None
-        self._frame: Frame | None = None
+        self._next: Upcoming | None = None
         self._episode = 0
 
     def reset(
@@ -107,32 +101,34 @@ class WorldEnv(gymnasium.Env):
             self._episode += 1
         else:
             self._seed, self._episode = int(self.np_random.integers(2**63)) if seed is None else seed, 0
-        stream = self._seed, self._episode
-        self._stage = stage = self.world.stage(*stream, draw_of(self.world, self._episode), self.days)
-        self.briefing = stage.briefing
-        self._agent = _Agent(np.zeros(self.briefing.candidates), Top.over(self.briefing))
-        self._run = stage.start(self._agent, root_key(*stream, "policy", 0))
-        self._blocks, self._until = stage.blocks(), 0
-        self._frame = self._advance()
-        if self._frame is None:
+        self._stage = self.world.stage_of(self._seed, self._episode, self.days)
+        self.briefing, self._owed = self._stage.briefing, 0.0
+        self._driver = deploy(self._stage, _AGENT, build=self._build)
+        self._driver.step(0)
+        if self._driver.finished:
             raise InputError("the world has no visits")
         return self._observe(), {}
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        if self._frame is None:
+        if self._next is None:
             raise gymnasium.error.ResetNeeded("call reset() first: no episode is under way")
-        run, slots = self._run, self._frame.slots
+        driver, slots, heard = self._driver, self._next.visits["slots"][0], self._agent.heard
         self._score(np.asarray(action), self._agent.scores)
-        words = np.zeros(len(Frame._fields), np.int64)
-        arrived = _answer(run, self._frame, self._until, words)
-        info: dict[str, Any] = {
-            "slate": run.page.slate[:slots].copy(),
-            "rewards": run.page.rewards[:slots].copy(),
-        }
-        self._frame = Frame._make(words.tolist()) if arrived else self._advance()
-        if over := self._frame is None:
-            info["metrics"] = {name: float(value) for name, value in self._stage.measure(run).overall.items()}
-        return self._observe(), float(info["rewards"].sum()), False, over, info
+        driver.step(driver.visit + 1)
+        page, over = driver.run.page, driver.finished
+        info: dict[str, Any] = {"slate": page.slate[:slots].copy(), "rewards": page.rewards[:slots].copy()}
+        self._owed += float(info["rewards"].sum())
+        reward, heard[0] = self._owed if over else heard.item(), 0.0  # the last step brings all that is late
+        self._owed -= reward
+        if over:
+            info["metrics"] = {name: float(v) for name, v in self._stage.measure(driver.run).overall.items()}
+        return self._observe(), reward, False, over, info
+
+    def _build(self, stage: Deployment) -> Policy:
+        assert stage.lookahead
+        self._lookahead = stage.lookahead
+        self._agent = _Agent(np.zeros(self.briefing.candidates), Top.over(self.briefing), np.zeros(1))
+        return self._agent
 
     def _score(self, action: np.ndarray, scores: np.ndarray) -> None:
         """A slate becomes falling scores, so random candidates follow whatever of it can be shown."""
@@ -153,23 +149,19 @@ class WorldEnv(gymnasium.Env):
         scores[:] = 0
         np.maximum.at(scores, ids, np.arange(slots, 0.0, -1))
 
-    def _advance(self) -> Frame | None:
-        if self._run.clock[0]["visit"] >= self._until:
-            self._until = next(self._blocks, self._until)
-        return next_visit(self._run)
-
     def _observe(self) -> Observation:
         """After the last visit, nothing is on offer."""
         seen: Observation = {
             name: np.zeros(space.shape or (), space.dtype)[()]
             for name, space in self.observation_space.items()
         }
-        if self._frame is None:
+        self._next = None if self._driver.finished else self._lookahead(1, self.briefing.widest)
+        if self._next is None:
             return seen | {"day": np.int64(self.days - 1)}
-        visit = visit_in(self._frame)
-        seen |= {name: np.int64(getattr(visit, name)) for name in ("day", "user", "query", "slots")}
-        seen["offered"][visit.candidates] = 1
-        return seen | ({"features": visit.features[self._columns]} if len(self._columns) else {})
+        (visit,), (features,), candidates = self._next
+        seen |= {name: visit[name] for name in ("day", "user", "query", "slots")}
+        seen["offered"][candidates[: visit["offered"]]] = 1
+        return seen | ({"features": np.nan_to_num(features[self._columns])} if len(self._columns) else {})
 
 
 def make(study: StudySource, **options: Any) -> gymnasium.Env:

@@ -21,6 +21,10 @@ from slatelab.errors import InputError, unknown
 
 T = TypeVar("T")
 
+_PLAINLY = {
+    "missing": "this key is required",
+    **dict.fromkeys(("model_type", "dict_type"), "should be a table"),
+}
 _ERRORS_SHOWN = 6
 OF_FORMER_KIND = "\0former"
 """In a table whose kind was overridden: the keys written for the former kind. The new one may lack them."""
@@ -83,14 +87,15 @@ def validated(kind: Any, table: object, origin: str = "", folder: Path | None = 
 def _problems(error: ValidationError) -> Iterator[str]:
     for problem in error.errors():
         place = ".".join(str(part) for part in problem["loc"] if part != "ranges")  # a key that no file shows
-        message = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
-        if problem["type"] == "missing":
-            message = "this key is required"
-        elif problem["type"] in ("model_type", "dict_type"):
-            message = "should be a table"
-        elif problem["type"] != "value_error":
-            message += f", not {problem['input']!r:.60}"
+        is_plain = problem["type"] in ("value_error", *_PLAINLY)
+        message = problem_with(problem) + ("" if is_plain else f", not {problem['input']!r:.60}")
         yield f"{place}: {message}" if place else message
+
+
+def problem_with(problem: Mapping[str, Any]) -> str:
+    return _PLAINLY.get(
+        problem["type"], problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
+    )
 
 
 def _existing_file(path: object, info: ValidationInfo) -> Path:

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy.stats import chi2
 
 from benchmarks.click_logs import click_model, clicked_log, shuffled_log
-from slatelab.clicks.contract import attend, follow
 from slatelab.clicks.fit import fit
+from slatelab.clicks.state import attend, follow
 from slatelab.engine.contract import Page
 from slatelab.errors import InputError
 

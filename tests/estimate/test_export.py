@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from slatelab.estimate.chances import Sampler, guess
 
 import slatelab
 from slatelab.engine.contract import Day, Visit, select, wake
@@ -10,7 +11,6 @@ from slatelab.engine.kernels import compiled
 from slatelab.engine.random import child, root_key
 from slatelab.errors import InputError
 from slatelab.estimate import recorder
-from slatelab.estimate.chances import Sampler, guess
 from slatelab.estimate.off_policy.evaluate import evaluate
 from slatelab.logs.read import read_log
 from slatelab.policies.random import Uniform

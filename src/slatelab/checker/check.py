@@ -4,12 +4,14 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
+from slatelab.checker.inspection import inspect_plugin
 from slatelab.errors import InputError
-from slatelab.plugins.settings import read_code
+from slatelab.plugins.settings import PluginSettings, read_code
+from slatelab.study.export import Simulation
 from slatelab.study.file.settings import Study
 from slatelab.study.file.text import Overrides, StudySource, StudyText
+from slatelab.study.made_log import open_study
 
 _SMALL = {"days": 20, "world": {"kind": "feed", "users": 50, "items": 30, "slate": 5}}
 
@@ -45,22 +47,21 @@ def check(plugin: str | type, *, study: StudySource | None = None, set: Override
         cls = read_code(plugin, Path.cwd()).load()
     except ValueError as error:
         raise InputError(str(error)) from error
-    is_users, is_clicks = hasattr(cls, "attract"), hasattr(cls, "attend")
+    is_users, is_clicks = ("attract" in dir(cls)), ("attend" in dir(cls))
     place = "world" if is_users else "world.clicks" if is_clicks else f"policies.{cls.__name__}"
 
-    text = StudyText.read(_SMALL if study is None else study)
-    table = {key: text.table[key] for key in _SMALL if key in text.table}
+    text = open_study(_SMALL if study is None else study, (), Simulation.of, world_only=True).text
+    table = dict(text.table)
     table["policies"] = {cls.__name__: {"kind": "random"}}
     reference = str(Path(plugin).expanduser().absolute()) if isinstance(plugin, str) else plugin
     table = StudyText.read(table, {f"{place}.{'model' if is_clicks else 'kind'}": reference}).table
     table = StudyText.read(table, _under(place, set)).table
     name = plugin if isinstance(plugin, str) else cls.__name__
-    checked: Any = replace(text, origin=name, table=table).validate(Study)
-
-    from slatelab.checker.inspection import inspect_plugin
+    checked = replace(text, origin=name, table=table).validate(Study)
 
     policy = checked.policies[cls.__name__]
-    settings = checked.world if is_users else checked.world.clicks if is_clicks else policy
+    settings = checked.world if is_users else dict(checked.world)["clicks"] if is_clicks else policy
+    assert isinstance(settings, PluginSettings)
     verdicts = inspect_plugin(settings, checked.world, policy, checked.days)
     findings = {topic: finding for topic, finding in verdicts.items() if finding}
     return Check(

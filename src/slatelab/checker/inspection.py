@@ -8,17 +8,24 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from types import FunctionType, ModuleType
-from typing import Any
 
 import numpy as np
 
-from slatelab.checker.probes import false_attention, false_propensity, sample, uneven
-from slatelab.engine.contract import Visit
-from slatelab.engine.loop import play
-from slatelab.engine.random import generator, root_key
-from slatelab.plugins.contract import CLICK_MODEL, POLICY, Mistake, WorldFacts
-from slatelab.plugins.frames import next_visit, visit_in
-from slatelab.worlds.contract import Stage
+from slatelab.checker.probes import draw_once, false_attention, false_propensity, sample, uneven
+from slatelab.clicks.plugin.settings import ClickPluginSettings
+from slatelab.engine.briefing import Briefing
+from slatelab.engine.contract import Policy, Visit
+from slatelab.engine.driver import Lookahead
+from slatelab.engine.random import generator
+from slatelab.errors import RunError
+from slatelab.plugins.contract import Mistake, attributes_of
+from slatelab.plugins.kept import read_by_update
+from slatelab.plugins.settings import PluginSettings
+from slatelab.policies.contract import Deployment, PolicySettings
+from slatelab.policies.deploy import NamedPolicy, deploy
+from slatelab.policies.plugin.settings import PolicyPluginSettings
+from slatelab.policies.wrappers.settings import RankerSettings
+from slatelab.worlds.contract import Stage, World, WorldSettings
 
 FALSE_ALARMS = 1e-6  # the most that a right plug-in risks in one check
 _ALPHA = FALSE_ALARMS / 10  # for each statistical test; a check makes at most seven
@@ -29,13 +36,19 @@ _PLAIN = (int, float, str, type(None), np.generic, np.random.Generator, ModuleTy
 Verdicts = dict[str, str | None]  # by topic: what is wrong, or None
 
 
-def inspect_plugin(settings: Any, world: Any, policy: Any, days: int) -> Verdicts:
+def inspect_plugin(
+    settings: PluginSettings, world: WorldSettings, policy: PolicySettings, days: int
+) -> Verdicts:
     """`settings` is the plug-in's table: `world`, its click model, or `policy`."""
     in_python = settings.model_copy(update={"compiled": False})
-    if settings.role is POLICY:
+    if isinstance(in_python, PolicySettings):
         policy = in_python
     else:
-        world = world.model_copy(update={"clicks": in_python}) if settings.role is CLICK_MODEL else in_python
+        world = (
+            in_python
+            if isinstance(in_python, WorldSettings)
+            else world.model_copy(update={"clicks": in_python})
+        )
     verdicts: Verdicts = {}
     try:
         for topic, finding in _tests(in_python, world, policy, days):
@@ -45,17 +58,16 @@ def inspect_plugin(settings: Any, world: Any, policy: Any, days: int) -> Verdict
     return verdicts
 
 
-def _tests(settings: Any, world: Any, policy: Any, days: int) -> Iterator[tuple[str, str | None]]:
+def _tests(
+    settings: PluginSettings, world: WorldSettings, policy: PolicySettings, days: int
+) -> Iterator[tuple[str, str | None]]:
     loaded, before = world.load(), _global_generators()
     stage = loaded.stage(0, 0, 0, days)
     pages = _pages(stage, policy, _VISITS, _SECONDS)
     yield "errors", None
-    if settings.role is POLICY:
-        is_scoring = hasattr(settings.plugin.code.load(), "score")
-        yield from (
-            (topic, None)
-            for topic in ("repeated items", "unknown items", *["non-finite scores"] * is_scoring)
-        )
+    if isinstance(settings, PolicySettings):
+        topics = "repeated items", "unknown items", "non-finite scores"
+        yield from ((topic, None) for topic in topics[: 2 if "select" in settings.plugin.methods else 3])
     used = [name for name, state in _global_generators().items() if before.get(name, state) != state]
     if used:
         yield "global random state", f"it uses the global generator of {used[0]}; draw from rng instead"
@@ -63,39 +75,63 @@ def _tests(settings: Any, world: Any, policy: Any, days: int) -> Iterator[tuple[
         cause = "it uses an unseeded generator, the clock, or state that its instances share"
         yield "global random state", f"two runs with the same seed differ: {cause}; draw from rng instead"
     yield "global random state", None
-    if settings.role is POLICY:
+    if isinstance(settings, PolicyPluginSettings):
         yield from _policy_tests(settings, loaded, days, len(pages))
-    elif settings.role is CLICK_MODEL and hasattr(settings.plugin.code.load(), "browse"):
+    elif isinstance(settings, ClickPluginSettings) and "browse" in settings.plugin.methods:
         briefing, rng = stage.briefing, generator("check")
         model = settings.state(briefing.slots, briefing.candidates, rng)
         yield "false attention", false_attention(model, briefing.slots, briefing.candidates, rng, _ALPHA)
 
 
-def _policy_tests(settings: Any, world: Any, days: int, visits: int) -> Iterator[tuple[str, str | None]]:
+def _policy_tests(
+    settings: PolicyPluginSettings, world: World, days: int, visits: int
+) -> Iterator[tuple[str, str | None]]:
     """Without its wrappers: at the first visit, early on, and later."""
-    rng, cls = generator("check"), settings.plugin.code.load()
+    rng, methods = generator("check"), settings.plugin.methods
     for served in (0, visits // 20, visits // 2):
         stage = world.stage(0, 0, 0, days)
-        policy = settings.ranker(stage)
-        visit = _visit_after(stage, policy, served)
-        if hasattr(cls, "propensities"):
+        instance = settings.plugin.instance(settings.as_seen(stage.briefing))
+        policy, visit = _after(stage, settings, instance, served)
+        yield "state in select", _state_in_select(instance, policy, visit)
+        if "propensities" in methods:
             finding = false_propensity(sample(policy, visit, rng, state=True), visit.candidates, _ALPHA)
             yield "false propensities", finding and f"at visit {served + 1}, {finding}"
         # Whatever a policy prefers, the place of its choice in a shuffled list is uniform.
         places = sample(policy, visit, rng, shuffle=True).places
         biased = any(uneven(column, len(visit.candidates), _ALPHA / visit.slots) for column in places.T)
-        mend = "break ties with rng, and look items up by their ids"
-        yield "bias in ties", f"its slates follow the order of visit.candidates; {mend}" if biased else None
-    if hasattr(cls, "select") and hasattr(cls, "update"):
+        hint = "break ties with rng, and look items up by their ids"
+        yield "bias in ties", f"its slates follow the order of visit.candidates; {hint}" if biased else None
+    if {"select", "update"} <= methods:
         yield "bias in ties", _bias_by_id(settings, world.stage(0, 0, 0, days), rng)
 
 
-def _bias_by_id(settings: Any, stage: Stage, rng: np.random.Generator) -> str | None:
+def _state_in_select(instance: object, policy: Policy, visit: Visit) -> str | None:
+    """Scratch does no harm: the same draw leaves it the same, and `update` does not read it."""
+    states = []
+    for key in (1, 1, 2, 3):
+        draw_once(policy, visit, key)
+        states.append({name: _content(value) for name, value in attributes_of(instance).items()})
+    first, again, *others = states
+    for name in first:
+        if first[name] != again.get(name):
+            return f"each choice changes self.{name}, though a visit may have many or none; do that in update"
+        if name in read_by_update(type(instance)) and any(first[name] != other.get(name) for other in others):
+            return f"choosing changes self.{name}, which update reads; keep it with the page, in visit.memo"
+    return None
+
+
+def _content(value: object) -> bytes | None:
+    try:
+        return None if isinstance(value, np.random.Generator | Briefing) else pickle.dumps(value)
+    except Exception:  # such as an open file
+        return None
+
+
+def _bias_by_id(settings: PolicyPluginSettings, stage: Stage, rng: np.random.Generator) -> str | None:
     """A learner that holds nothing which tells items apart must start by treating them alike."""
-    facts = settings.facts(stage.briefing)
-    instance = settings.plugin.instance(replace(facts, item_vectors=np.ones_like(facts.item_vectors)))
-    policy = settings.adapt(instance, stage.briefing)
-    first, favourites = _visit_after(stage, policy, 0), set()
+    facts = settings.as_seen(stage.briefing)
+    instance = settings.plugin.instance(replace(facts, vectors=np.ones_like(facts.item_vectors)))
+    (policy, first), favourites = _after(stage, settings, instance, 0), set()
     # Two visits, since going through the catalogue by the visit's or the user's number is no bias.
     for visit in (first, first._replace(number=1, user=int(first.user == 0 and facts.users > 1))):
         drawn = sample(policy, visit, rng)
@@ -107,7 +143,7 @@ def _bias_by_id(settings: Any, stage: Stage, rng: np.random.Generator) -> str | 
     return f"while all items are equal, it puts item {favourites.pop()} first most often; break ties with rng"
 
 
-def _holdings(instance: Any) -> Iterator[Any]:
+def _holdings(instance: object) -> Iterator[object]:
     """Its attributes, and the globals that its methods name."""
     for name, value in inspect.getmembers_static(instance):
         if isinstance(value, FunctionType):
@@ -117,9 +153,9 @@ def _holdings(instance: Any) -> Iterator[Any]:
             yield value
 
 
-def _is_blank(value: Any, items: int) -> bool:
+def _is_blank(value: object, items: int) -> bool:
     """Whether it surely says nothing about any one item."""
-    if isinstance(value, WorldFacts):
+    if isinstance(value, Briefing):
         return not value.history[1].any()
     if isinstance(value, dict | set):
         return not value
@@ -136,37 +172,48 @@ def _is_blank(value: Any, items: int) -> bool:
     )
 
 
-def _pages(stage: Stage, policy: Any, visits: int, seconds: float) -> list[bytes]:
-    """The slate, rewards and attraction of a run's first visits."""
-    build = getattr(policy, "ranker", policy.build)
-    run, deadline = stage.start(build(stage), root_key("check")), np.inf
-    pages: list[bytes] = []
-    for until in stage.blocks():
-        while len(pages) < until:
-            if run.finished or len(pages) == visits or time.perf_counter() > deadline:
-                return pages
-            try:
-                play(run, len(pages) + 1)
-            except Mistake as mistake:
+def _pages(stage: Stage, policy: PolicySettings, visits: int, seconds: float) -> list[bytes]:
+    """The slate, rewards and attraction of a run's first visits, without the policy's wrappers."""
+    driver = deploy(
+        stage,
+        NamedPolicy("", policy, table=""),
+        build=policy.ranker if isinstance(policy, RankerSettings) else None,
+    )
+    pages, deadline = list[bytes](), np.inf
+    while not driver.finished and len(pages) < visits and time.perf_counter() < deadline:
+        try:
+            driver.play(len(pages) + 1)
+        except RunError as error:
+            if isinstance(mistake := error.__cause__, Mistake):
                 raise Mistake(f"at visit {len(pages) + 1}, {mistake}", mistake.topic) from mistake
-            pages.append(b"".join(part.tobytes() for part in run.page))
-            deadline = min(deadline, time.perf_counter() + seconds)  # the first visit pays for compiling
+            raise
+        pages.append(b"".join(part.tobytes() for part in driver.run.page))
+        deadline = min(deadline, time.perf_counter() + seconds)  # the first visit pays for compiling
     return pages
 
 
-def _visit_after(stage: Stage, policy: Any, served: int) -> Visit:
-    run = stage.start(policy, root_key("check"))
-    for until in stage.blocks():
-        play(run, min(until, served))
-        if until > served:
-            break
-    frame = next_visit(run)
-    assert frame is not None, "the same world had twice as many visits before"
-    return visit_in(frame)
+def _after(
+    stage: Stage, settings: PolicyPluginSettings, instance: object, served: int
+) -> tuple[Policy, Visit]:
+    """The instance as a policy that has served so many visits, and the visit that comes next."""
+    built: list[tuple[Policy, Lookahead | None]] = []
+
+    def build(deployment: Deployment) -> Policy:
+        built.append((settings.adapt(instance, deployment), deployment.lookahead))
+        return built[0][0]
+
+    driver = deploy(stage, NamedPolicy("", settings, table=""), build=build)
+    driver.step(0)
+    driver.play(served)
+    policy, lookahead = built[0]
+    assert lookahead
+    (visit,), (features,), candidates = lookahead(1, stage.briefing.widest)
+    *numbers, request, offered = visit.tolist()
+    return policy, Visit._make((*numbers, candidates[:offered], features, request, driver.run.memo, False))
 
 
 def _global_generators() -> dict[str, bytes]:
-    states: dict[str, Any] = {"numpy.random": np.random.get_state(), "random": random.getstate()}
+    states: dict[str, object] = {"numpy.random": np.random.get_state(), "random": random.getstate()}
     if (torch := sys.modules.get("torch")) is not None:
         states["torch"] = torch.get_rng_state().tolist()
     return {name: pickle.dumps(state) for name, state in states.items()}

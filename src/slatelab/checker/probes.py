@@ -2,16 +2,16 @@
 
 import math
 import time
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import bdtr, bdtrc
 
-from slatelab.clicks.contract import attend, browse
-from slatelab.engine.contract import Page, Visit, select
-from slatelab.engine.kernels import compiled
+from slatelab.clicks.state import ClickModel, attend, browse
+from slatelab.engine.contract import Page, Policy, Visit, propensities, select, with_offer
+from slatelab.engine.kernels import compiled, kernel
+from slatelab.engine.linking import bind
 from slatelab.engine.random import Key, child
-from slatelab.estimate.chances import chances
 
 _DRAWS = 4_000
 _DRAWS_AT_ONCE = 50
@@ -29,7 +29,7 @@ class Sample(NamedTuple):
 
 
 def sample(
-    policy: Any, visit: Visit, rng: np.random.Generator, shuffle: bool = False, state: bool = False
+    policy: Policy, visit: Visit, rng: np.random.Generator, shuffle: bool = False, state: bool = False
 ) -> Sample:
     """Slates for the same visit with other keys, and if `shuffle`, with its candidates in other orders."""
     parts: list[tuple[np.ndarray, ...]] = []
@@ -41,7 +41,8 @@ def sample(
     while len(parts) < _DRAWS // _DRAWS_AT_ONCE and time.perf_counter() - start < _SECONDS:
         offers = np.ascontiguousarray(rng.permuted(offers, axis=1)) if shuffle else offers
         slates, stated = np.zeros((len(offers), visit.slots), np.int32), np.zeros((len(offers), visit.slots))
-        _draw(policy, visit, offers, rng.integers(2**63, dtype=np.uint64), state, slates, stated)
+        draws = _Draws(policy, visit, offers, rng.integers(2**63, dtype=np.uint64), slates, stated)
+        bind(_draw, [draws], with_propensities=state)[0]()
         place_of = np.zeros((len(offers), visit.candidates.max() + 1), np.int32)
         place_of[rows, offers] = np.arange(offers.shape[1])
         parts.append((slates, place_of[rows, slates], stated))
@@ -49,23 +50,27 @@ def sample(
     return Sample(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-@compiled
-def _draw(
-    policy: Any,
-    visit: Visit,
-    offers: np.ndarray,
-    key: Key,
-    state: bool,
-    slates: np.ndarray,
-    stated: np.ndarray,
-) -> None:
+class _Draws(NamedTuple):
+    policy: Policy
+    visit: Visit
+    offers: np.ndarray
+    key: Key
+    slates: np.ndarray
+    stated: np.ndarray
+
+
+@kernel
+def _draw(draws: _Draws) -> None:
+    policy, visit, offers, key, slates, stated = draws
     for draw in range(len(offers)):
-        asked = Visit(
-            visit.number, visit.day, visit.user, visit.query, 0, visit.slots, offers[draw], visit.features
-        )
+        asked = with_offer(visit, visit.slots, offers[draw], visit.features)
         select(policy, asked, slates[draw], child(key, draw))
-        if state:
-            chances(policy, asked, slates[draw], stated[draw])
+        propensities(policy, asked, slates[draw], stated[draw])
+
+
+def draw_once(policy: Policy, visit: Visit, key: int) -> None:
+    slates, offers = np.zeros((1, visit.slots), np.int32), visit.candidates[None]
+    bind(_draw, [_Draws(policy, visit, offers, np.uint64(key), slates, np.zeros(slates.shape))])[0]()
 
 
 def uneven(places: np.ndarray, count: int, alpha: float) -> bool:
@@ -103,7 +108,9 @@ def _tail(times: np.ndarray, draws: int, low: np.ndarray, high: np.ndarray) -> n
     return np.minimum(bdtr(times, draws, low), bdtrc(times - 1, draws, high))
 
 
-def false_attention(model: Any, slots: int, items: int, rng: np.random.Generator, alpha: float) -> str | None:
+def false_attention(
+    model: ClickModel, slots: int, items: int, rng: np.random.Generator, alpha: float
+) -> str | None:
     """How a click model's clicks differ from attention x attraction on a few pages, if they do."""
     for typical in _TYPICAL_ATTRACTIONS:
         slate, attraction = (
@@ -123,7 +130,7 @@ def false_attention(model: Any, slots: int, items: int, rng: np.random.Generator
 
 
 @compiled
-def _browse(model: Any, page: Page, key: Key, clicks: np.ndarray) -> None:
+def _browse(model: ClickModel, page: Page, key: Key, clicks: np.ndarray) -> None:
     attend(model, page)
     for draw in range(_DRAWS):
         browse(model, page, child(key, draw))

@@ -1,13 +1,11 @@
-"""What a click model provides. Its state is a NamedTuple with the hooks below as methods."""
+"""What a click model's settings provide."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
-from slatelab.engine.contract import Page
-from slatelab.engine.kernels import hook
-from slatelab.engine.random import Key
+from slatelab.clicks.state import ClickModel
 from slatelab.errors import InputError
 from slatelab.settings import Assumption, Settings, one_of
 
@@ -16,31 +14,13 @@ if TYPE_CHECKING:
     from slatelab.clicks.fitting.pages import Pages
 
 
-@hook
-def browse(model: Any, page: Page, key: Key) -> None:
-    """Draw the page's clicks into `page.rewards`, given its slate and attraction."""
-    raise NotImplementedError
-
-
-@hook
-def attend(model: Any, page: Page) -> None:
-    """Set `page.attention`: each position's chance of being examined, before any click is known."""
-    raise NotImplementedError
-
-
-@hook
-def follow(model: Any, page: Page) -> None:
-    """Set `page.attention` given the clicks above each position, which `page.rewards` holds."""
-    attend(model, page)
-
-
 class ClickSettings(Settings):
-    """The `[world.clicks]` table of a stated world."""
+    """The `[world.clicks]` table of a synthetic world."""
 
     model: str
 
     @abstractmethod
-    def state(self, slots: int, candidates: int, rng: np.random.Generator) -> Any:
+    def state(self, slots: int, candidates: int, rng: np.random.Generator) -> ClickModel:
         """The model for slates of this length."""
 
     @abstractmethod

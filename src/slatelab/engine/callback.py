@@ -6,15 +6,20 @@ Importing this module imports Numba, and its calls exist on the CPU only.
 
 import ctypes
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
+from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic, lower_builtin, overload, type_callable
 
-from slatelab.engine.kernels import compiled
+from slatelab.engine.kernels import compiled, kernel
+from slatelab.engine.marks import Function
+from slatelab.engine.words import call_by_address
 
-_WIDENED = {np.int32: (4, np.int64), np.float64: (8, np.float64)}
+_WIDENED: dict[type, tuple[int, type]] = {np.int32: (4, np.int64), np.float64: (8, np.float64)}
 
 
 class _Addresses(ctypes.Structure):
@@ -44,11 +49,11 @@ class Callback(NamedTuple):
     def owner(self) -> Any:
         return self.addresses.base.owner  # type: ignore[union-attr]
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> NoReturn:
         raise TypeError("a callback holds addresses of this process, so it cannot be copied")
 
 
-@compiled
+@kernel
 def is_set(callback: Callback) -> bool:
     return callback.addresses[1] != 0
 
@@ -58,22 +63,22 @@ def call(callback: Callback, words: tuple[int, ...]) -> int:
     """Pass a tuple of int64 to the callee, and return its whole number."""
     function, subject = callback.addresses[0], callback.addresses[1]
     if function:
-        return _call_machine_code(function, subject, words)  # type: ignore[call-arg]
-    return _call_python(subject, words)  # type: ignore[call-arg]
+        return _call_machine_code(function, subject, words)
+    return _call_python(subject, words)
 
 
-def address_of(array: np.ndarray, dtype: Any) -> int:
+def address_of(array: np.ndarray, dtype: type[np.generic]) -> int:
     """Where an array starts. Compiling fails unless it is contiguous and of this type."""
     return array.ctypes.data
 
 
 @overload(address_of, jit_options={"forceinline": True}, strict=False)
-def _address_if_fit(array: Any, dtype: Any) -> Any:
+def _address_if_fit(array: types.Array, dtype: types.NumberClass) -> Function | None:
     fits = array.layout == "C" and array.dtype == dtype.dtype
     return (lambda array, dtype: np.int64(array.ctypes.data)) if fits else None
 
 
-def read(address: int, length: int, dtype: Any) -> np.ndarray:
+def read(address: int, length: int, dtype: type[np.generic]) -> np.ndarray:
     """The int32 or float64 array at an address. Compiled code gets it in place, read-only.
 
     Python gets a copy that it may keep, in 64 bits: NumPy indexes faster so, and Numba does its sums so.
@@ -86,18 +91,23 @@ def read(address: int, length: int, dtype: Any) -> np.ndarray:
     )
 
 
-def view(address: int, length: int, dtype: Any) -> np.ndarray:
+def view(address: int, length: int, dtype: type[np.generic]) -> np.ndarray:
     """The writable array at an address."""
-    return np.frombuffer((ctypes.c_char * (length * np.dtype(dtype).itemsize)).from_address(address), dtype)
+    if not length:
+        return np.empty(0, dtype)
+    memory = (ctypes.c_char * (length * np.dtype(dtype).itemsize)).from_address(address)
+    return np.frombuffer(memoryview(memory), dtype)
 
 
-def _compile_in_place(function: Callable[..., Any], readonly: bool) -> None:
+def _compile_in_place(function: Function, readonly: bool) -> None:
     @type_callable(function)
-    def result(context: Any) -> Any:
+    def result(context: object) -> Function:
         return lambda address, length, dtype: types.Array(dtype.dtype, 1, "C", readonly=readonly)
 
     @lower_builtin(function, types.int64, types.int64, types.NumberClass)
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]
+    ) -> ir.Value:
         kind = signature.return_type
         array, size = context.make_array(kind)(context, builder), cgutils.intp_t(kind.dtype.bitwidth // 8)
         data = builder.inttoptr(args[0], array.data.type)
@@ -110,21 +120,22 @@ _compile_in_place(view, readonly=False)
 
 
 @intrinsic
-def _call_machine_code(typing_context: Any, function: Any, subject: Any, words: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        convention, kinds = context.call_conv, signature.args[1:]
-        callee = builder.inttoptr(args[0], convention.get_function_type(types.int64, kinds).as_pointer())
-        status, result = convention.call_function(builder, callee, types.int64, kinds, args[1:])
-        with cgutils.if_unlikely(builder, status.is_error):
-            convention.return_status_propagate(builder, status)
-        return result
+def _call_machine_code(
+    typing_context: object, function: types.Type, subject: types.Type, words: types.UniTuple
+) -> object:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]
+    ) -> ir.Value:
+        return call_by_address(context, builder, types.int64(*signature.args[1:]), args[0], args[1:])
 
     return (types.int64(function, subject, words), generate) if words.dtype == types.int64 else None
 
 
 @intrinsic
-def _call_python(typing_context: Any, subject: Any, words: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _call_python(typing_context: object, subject: types.Type, words: types.UniTuple) -> object:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]
+    ) -> ir.Value:
         python = context.get_python_api(builder)
         gil = python.gil_ensure()
         boxed = python.tuple_pack(

@@ -6,37 +6,31 @@ nothing, so that one source serves the CPU, CUDA and plain Python.
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import TypeVar, cast
 
-F = TypeVar("F", bound=Callable[..., Any])
+import numpy as np
 
+from slatelab.engine.marks import Function, Mark, forwarders, marks, method_of, optional_hooks, roles
 
-class Mark(NamedTuple):
-    """A function that compiled code may call."""
-
-    function: Callable[..., Any]
-    options: Any  # Numba's
-    is_hook: bool = False
-
-
-unregistered: list[Mark] = []
+F = TypeVar("F", bound=Function)
+T = TypeVar("T")
 
 
 def kernel(function: F) -> F:
     """Callable from compiled code, where it is inlined."""
-    unregistered.append(Mark(function, {"forceinline": True}))
+    marks.append(Mark(function, {"forceinline": True}))
     return function
 
 
 def cold_kernel(function: F) -> F:
     """A kernel for rare work. It is not inlined, which keeps the loop small and quick to compile."""
-    unregistered.append(Mark(function, {"forceinline": False}))
+    marks.append(Mark(function, {"forceinline": False}))
     return function
 
 
 def vector_kernel(function: F) -> F:
     """A kernel whose floating-point sums may be reordered, so that they use vector instructions."""
-    unregistered.append(Mark(function, {"forceinline": True, "fastmath": {"reassoc", "contract", "nsz"}}))
+    marks.append(Mark(function, {"forceinline": True, "fastmath": {"reassoc", "contract", "nsz"}}))
     return function
 
 
@@ -47,35 +41,57 @@ def hook(default: F) -> F:
     """
 
     @wraps(default)
-    def call(state: Any, *args: Any) -> Any:
-        return getattr(type(state), default.__name__, default)(state, *args)
+    def call(state: object, *args: object) -> object:
+        return method_of(type(state), default)(state, *args)
 
-    unregistered.append(Mark(call, {"forceinline": True}, is_hook=True))
+    marks.append(Mark(call, {"forceinline": True}, is_hook=True))
     return cast(F, call)
+
+
+def optional_hook(default: F) -> F:
+    """A hook whose body does nothing, and returns None or False."""
+    optional_hooks.add(marked := hook(default))
+    return marked
+
+
+def forwarding(method: F) -> F:
+    """A method that just calls the same hook of the state's one part. Linking then saves the detour."""
+    forwarders.add(method)
+    return method
+
+
+def role(*hooks: Function) -> Callable[[T], T]:
+    """A field with this protocol as its type is a part: the CPU compiles it apart, with these hooks."""
+
+    def register(protocol: T) -> T:
+        roles[protocol] = hooks
+        return protocol
+
+    return register
 
 
 def compiled(function: F) -> F:
     """An entry point: a call from Python runs as machine code, without the GIL. Also a kernel."""
-    entries: dict[Any, Callable[..., Any]] = {}
+    entries: dict[object, Function] = {}
 
     @wraps(function)
-    def call(*args: Any) -> Any:
-        shape = layout(args)
+    def call(*args: object) -> object:
+        shape = _layout(args)
         if shape not in entries:
             from slatelab.engine.compiler import compile_for_cpu
 
             entries[shape] = compile_for_cpu(function, args)
         return entries[shape](*args)
 
-    unregistered.append(Mark(call, {"forceinline": True}))
+    marks.append(Mark(call, {"forceinline": True}))
     return cast(F, call)
 
 
-def layout(value: Any) -> Any:
+def _layout(value: object) -> object:
     """All about a value that its machine code depends on."""
     if isinstance(value, tuple):
-        return type(value), *map(layout, value)
-    if hasattr(value, "flags"):
+        return type(value), *map(_layout, value)
+    if isinstance(value, np.ndarray | np.void):
         flags = value.flags
         return value.dtype, value.ndim, flags.c_contiguous, flags.fnc, flags.aligned, flags.writeable
     return type(value)

@@ -1,8 +1,6 @@
-"""Aids for state that outgrows the processor's caches. Neither changes a result."""
+"""Memory for state that outgrows the processor's caches."""
 
 import numpy as np
-
-from slatelab.engine.kernels import kernel
 
 _CACHE_LINE = 64
 _HUGE_PAGE = 2 << 20
@@ -15,8 +13,3 @@ def aligned_zeros(count: int, dtype: np.dtype) -> np.ndarray:
     block = np.zeros(size + 2 * boundary, np.uint8)
     start = -block.ctypes.data % boundary
     return block[start : start + size].view(dtype)
-
-
-@kernel
-def prefetch(array: np.ndarray, index: int) -> None:
-    """Start loading `array[index]`. Only the CPU's compiler acts on this."""

@@ -17,13 +17,13 @@ from slatelab.estimate.off_policy.evaluate import evaluate_scores, fingerprint
 from slatelab.estimate.off_policy.evaluation import Evaluation
 from slatelab.estimate.off_policy.logging_policy import LoggingPolicy
 from slatelab.estimate.off_policy.options import EvaluateOptions, LogOptions
-from slatelab.estimate.off_policy.plackett_luce import gain_gradient, position_propensities
 from slatelab.estimate.optimise import minimise
 from slatelab.estimate.outputs import write_table
 from slatelab.logs.files import Source
 from slatelab.logs.log import Log
 from slatelab.logs.read import read_log
 from slatelab.logs.score_file import FORMAT, read_scores
+from slatelab.stats.plackett_luce import gain_gradient, position_propensities
 from slatelab.stats.statistic import Units
 from slatelab.worlds.contract import MAX_SLATE
 

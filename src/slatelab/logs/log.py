@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from slatelab.errors import InputError
 from slatelab.logs.reading import Reading
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 BY_ROW = ("item", "position", "click", "impressions", "propensity", "purchase", "revenue", "margin", "reward")
 BY_PAGE = ("query", "user", "segment", "time", "actions", "request_ids")
@@ -64,6 +67,9 @@ class Log:
     actions: np.ndarray | None = None  # int32, by page: how many items the logger chose among
     reward: np.ndarray | None = None  # float64, by row, where the logged reward is not just a click
     context: dict[str, np.ndarray] = field(default_factory=dict)  # by row: float64 (NaN if blank) or text
+    features: dict[str, np.ndarray] = field(default_factory=dict)  # likewise: columns that policies may see
+    item_features: "pd.DataFrame | None" = None  # indexed by id, like the next
+    user_features: "pd.DataFrame | None" = None
     reading: Reading | None = None  # how the whole source was read
 
     @property
@@ -91,18 +97,19 @@ class Log:
 
     def take(self, pages: np.ndarray | slice) -> "Log":
         """The log of these pages (indices, a mask or a slice), with the same id tables."""
-        lengths = np.diff(self.starts)[pages]
-        starts = np.concatenate([[0], np.cumsum(lengths)])
-        rows: np.ndarray | slice
-        if isinstance(pages, slice) and pages.step is None:
-            first = self.starts[pages.indices(self.pages)[0]]
-            rows = slice(first, first + starts[-1])
-        else:
-            rows = np.repeat(self.starts[:-1][pages] - starts[:-1], lengths) + np.arange(starts[-1])
+        rows, starts = self.rows_of(pages), np.append(0, np.cumsum(np.diff(self.starts)[pages]))
         taken = {name: values[rows] for name, values in self.present(*BY_ROW).items()}
         taken |= {name: values[pages] for name, values in self.present(*BY_PAGE).items()}
-        context = {name: values[rows] for name, values in self.context.items()}
-        return self.with_columns({"starts": starts, "context": context, **taken})
+        context, features = (
+            {name: v[rows] for name, v in part.items()} for part in (self.context, self.features)
+        )
+        return self.with_columns({"starts": starts, "context": context, "features": features, **taken})
+
+    def rows_of(self, pages: np.ndarray | slice) -> np.ndarray | slice:
+        first, lengths = self.starts[:-1][pages], np.diff(self.starts)[pages]
+        if isinstance(pages, slice) and pages.step is None:
+            return slice(first[0], first[0] + lengths.sum()) if len(first) else slice(0)
+        return np.repeat(first - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
 
     def split(self, holdout: float) -> tuple["Log", "Log"]:
         """The earlier pages, and the last `holdout` share of them. Both keep the id tables.

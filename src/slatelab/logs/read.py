@@ -1,11 +1,12 @@
 """Reads a log in any of the known layouts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from slatelab.errors import InputError
 from slatelab.logs.assemble import assemble
 from slatelab.logs.events import Events, join
+from slatelab.logs.features import with_features, with_own_features
 from slatelab.logs.files import Source, expand
 from slatelab.logs.layouts import vw
 from slatelab.logs.lists import unfold
@@ -18,15 +19,35 @@ from slatelab.logs.streams import separate
 from slatelab.logs.totals import drop_headers_and_totals
 
 
-def read_log(source: Source | Log, columns: Mapping[str, str] | None = None, **options: Any) -> Log:
+def read_log(
+    source: Source | Log,
+    columns: Mapping[str, str] | None = None,
+    *,
+    features: Sequence[str] = (),
+    item_features: Source | None = None,
+    user_features: Source | None = None,
+    **options: Any,
+) -> Log:
     """Reads a path, a pattern, a folder, a list of them, or a pandas or polars frame. A Log passes as it is.
 
-    `columns` maps our column names to the log's, and `options` are the fields of `ReadOptions`.
+    Args:
+        columns: Maps our column names to the log's.
+        features: Further columns of the log, which policies may see.
+        item_features: A file or frame with `item_id` and features.
+        user_features: The same with `user_id`.
+        options: The fields of `ReadOptions`.
     """
-    if isinstance(source, Log):
-        return source
+    columns, context = dict(columns or {}), list(options.get("context") or ())
+    if not isinstance(source, Log):
+        source = _read(source, columns, options | {"context": context + list(features)})
+    if features:
+        source = with_own_features(source, features, context)
+    return with_features(source, item_features, user_features, columns)
+
+
+def _read(source: Source, columns: dict[str, str], options: dict[str, Any]) -> Log:
     events = options.pop("events", None)  # a frame or a pattern serves here, too
-    chosen = ReadOptions.checked(columns=dict(columns or {}), **options)
+    chosen = ReadOptions.checked(columns=columns, **options)
     with database() as db:
         sheet = Sheet(db, chosen)
         context = load(sheet, expand(source), [] if events is None else expand(events))

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,7 @@ from slatelab.logs.log import Log
 def to_frame(log: Log, extra: Mapping[str, np.ndarray] | None = None) -> pd.DataFrame:
     """A row per shown item, with positions from 1. Each array of `extra` has a value for each row."""
     page = log.page_of_row
-    columns: dict[str, Any] = {}
+    columns: dict[str, object] = {}
     if log.request_ids is not None and (requests := pd.Index(log.request_ids.astype(object))).is_unique:
         columns["request_id"] = pd.Categorical.from_codes(page, requests)
     elif log.impressions is None:
@@ -37,7 +36,18 @@ def to_frame(log: Log, extra: Mapping[str, np.ndarray] | None = None) -> pd.Data
             columns[name] = values
     if log.actions is not None:
         columns["action_count"] = log.actions[page]
-    for name, values in (log.context | dict(extra or {})).items():
+    features = dict(log.features)
+    for frame, ids, codes in (
+        (log.item_features, log.item_ids, log.item),
+        (log.user_features, log.user_ids, log.user),
+    ):
+        if frame is not None and codes is not None:
+            rows = frame.reindex(ids).iloc[codes if codes is log.item else codes[page]]
+            prefix = str(frame.index.name).removesuffix("id")
+            features |= {
+                prefix * (name in features or name in columns) + name: rows[name].to_numpy() for name in rows
+            }
+    for name, values in (log.context | features | dict(extra or {})).items():
         if name in columns or len(values) != log.rows:
             raise InputError(
                 f"the further column {name!r} needs its own name, and a value for each of {log.rows:,} rows"

@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from slatelab.errors import unknown
-from slatelab.plugins.contract import Role
-from slatelab.settings import StudyFile
+from slatelab.plugins.contract import Role, present_in
+from slatelab.settings import StudyFile, problem_with
 
 _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 _AS_DEFAULT = {bool: bool, int: int | float, float: float, str: str}
@@ -20,7 +20,7 @@ _FILES = {Path: StudyFile, Path | None: StudyFile | None}
 
 def methods_of(cls: type, role: Role) -> list[str]:
     """The role's methods that this class has. Raises ValueError."""
-    present = [name for name in role.methods if callable(getattr(cls, name, None))]
+    present = present_in(cls, role)
     forms = {name: f"{name}({', '.join(('self', *form.parameters))})" for name, form in role.methods.items()}
     if len(set(role.needs) & set(present)) != 1:
         needs = " or ".join(forms[name] for name in role.needs)
@@ -59,8 +59,8 @@ def takes_world(cls: type) -> bool:
 
 
 def arguments_of(
-    cls: type, table: Mapping[str, Any], other_keys: Collection[str], context: Any
-) -> dict[str, Any]:
+    cls: type, table: Mapping[str, object], other_keys: Collection[str], context: object
+) -> dict[str, object]:
     """The table as keyword arguments, each held to its annotation or its default. Raises ValueError."""
     parameters, takes_any = parameters_of(cls)
     for key in table:
@@ -75,7 +75,7 @@ def arguments_of(
     }
 
 
-def _checked(parameter: inspect.Parameter, value: Any, context: Any) -> Any:
+def _checked(parameter: inspect.Parameter, value: object, context: object) -> object:
     kind = parameter.annotation
     if kind is parameter.empty or isinstance(kind, str):
         kind = _AS_DEFAULT.get(type(parameter.default), Any)
@@ -87,5 +87,4 @@ def _checked(parameter: inspect.Parameter, value: Any, context: Any) -> Any:
     except PydanticUserError:  # a type that only the plug-in understands
         return value
     except ValidationError as error:
-        message = error.errors()[-1]["msg"].removeprefix("Value error, ").replace("Input should", "should")
-        raise ValueError(f"{parameter.name} = {value!r:.60}: {message}") from None
+        raise ValueError(f"{parameter.name} = {value!r:.60}: {problem_with(error.errors()[-1])}") from None

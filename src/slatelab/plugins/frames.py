@@ -3,14 +3,13 @@
 The readers serve both paths: they run as Python, or are compiled with the plug-in.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.engine.callback import address_of, read
-from slatelab.engine.contract import Day, Page, Visit, arrive
-from slatelab.engine.kernels import compiled, kernel
-from slatelab.engine.loop import Run, visit_is_due
+from slatelab.engine.callback import address_of, read, view
+from slatelab.engine.contract import Day, Page, Visit, plain_visit
+from slatelab.engine.kernels import kernel
 from slatelab.engine.random import Key, child
 
 
@@ -27,6 +26,11 @@ class Frame(NamedTuple):
     candidates: int
     features_at: int
     features: int
+    request: int
+    memo_at: int
+    memo: int
+    table_at: int  # float64: a row of features for each candidate
+    width: int
     slate_at: int
     shown: int
     values_at: int  # float64, one for each item shown
@@ -37,49 +41,93 @@ class Frame(NamedTuple):
     seed_2: int
 
 
+class Request(NamedTuple):
+    """A visit as a plug-in is given it."""
+
+    number: int
+    day: int
+    user: int
+    query: int
+    group: int
+    slots: int
+    candidates: np.ndarray
+    features: np.ndarray
+    request: int
+    memo: np.ndarray
+    candidate_features: np.ndarray
+
+
 @kernel
-def frame_of(visit: Visit, slate: np.ndarray, values: np.ndarray, key: Key, answer: np.ndarray) -> Frame:
-    word: Any = np.int64
+def _word(number: int | Key) -> int:
+    return np.int64(number)  # type: ignore[return-value]
+
+
+@kernel
+def frame_of(
+    visit: Visit, slate: np.ndarray, values: np.ndarray, key: Key, answer: np.ndarray, table: np.ndarray
+) -> Frame:
     return Frame(
-        word(visit.number),
-        word(visit.day),
-        word(visit.user),
-        word(visit.query),
-        word(visit.group),
-        word(visit.slots),
+        _word(visit.number),
+        _word(visit.day),
+        _word(visit.user),
+        _word(visit.query),
+        _word(visit.group),
+        _word(visit.slots),
         address_of(visit.candidates, np.int32),
         len(visit.candidates),
         address_of(visit.features, np.float64),
         len(visit.features),
+        _word(visit.request),
+        address_of(visit.memo, np.float64),
+        len(visit.memo),
+        address_of(table, np.float64),
+        len(table) and len(table) // len(visit.candidates),
         address_of(slate, np.int32),
         len(slate),
         address_of(values, np.float64),
         address_of(answer, np.float64),
         len(answer),
-        word(child(key, 0)),
-        word(child(key, 1)),
-        word(child(key, 2)),
+        _word(child(key, 0)),
+        _word(child(key, 1)),
+        _word(child(key, 2)),
     )
 
 
 @kernel
 def morning_frame(day: Day, key: Key, nothing: np.ndarray) -> Frame:
     return frame_of(
-        Visit(day.visits, day.number, 0, 0, 0, 0, day.arrived, nothing), day.gone, nothing, key, nothing
+        plain_visit(day.visits, day.number, 0, 0, day.arrived, nothing),
+        day.gone,
+        nothing,
+        key,
+        nothing,
+        nothing,
     )
 
 
 @kernel
 def page_frame(page: Page, key: Key, answer: np.ndarray) -> Frame:
-    return frame_of(Visit(0, 0, 0, 0, 0, 0, page.slate, answer), page.slate, page.attraction, key, answer)
+    return frame_of(
+        plain_visit(0, 0, 0, 0, page.slate, answer), page.slate, page.attraction, key, answer, answer[:0]
+    )
 
 
 @kernel
-def visit_in(frame: Frame) -> Visit:
-    candidates = read(frame.candidates_at, frame.candidates, np.int32)
-    features = read(frame.features_at, frame.features, np.float64)
-    return Visit(
-        frame.number, frame.day, frame.user, frame.query, frame.group, frame.slots, candidates, features
+def visit_in(frame: Frame) -> Request:
+    return Request(
+        frame.number,
+        frame.day,
+        frame.user,
+        frame.query,
+        frame.group,
+        frame.slots,
+        read(frame.candidates_at, frame.candidates, np.int32),
+        read(frame.features_at, frame.features, np.float64),
+        frame.request,
+        view(frame.memo_at, frame.memo, np.float64),
+        read(frame.table_at, frame.candidates * frame.width, np.float64).reshape(
+            frame.candidates, frame.width
+        ),
     )
 
 
@@ -109,20 +157,3 @@ READERS = {
     "attraction": values_in,
 }
 """By parameter. Each path adds its own for `rng`."""
-
-
-def next_visit(run: Run) -> Frame | None:
-    """Let the run's next visit arrive, and leave it to the caller to serve. None at the end of the run."""
-    words = np.zeros(len(Frame._fields), np.int64)
-    return Frame._make(words.tolist()) if arrive_into(run, words) else None
-
-
-@compiled
-def arrive_into(run: Run, words: np.ndarray) -> bool:
-    if not visit_is_due(run):
-        return False
-    clock, page = run.clock[0], run.page
-    visit = arrive(run.world, clock["visit"], clock["day"], clock["turn"])
-    for index, word in enumerate(frame_of(visit, page.slate, page.rewards, run.key, page.rewards)):
-        words[index] = word
-    return True

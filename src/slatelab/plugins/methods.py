@@ -5,15 +5,18 @@ import math
 import threading
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from slatelab.engine.briefing import read_only
 from slatelab.engine.callback import Callback, call, read
 from slatelab.engine.kernels import kernel
+from slatelab.engine.marks import Function
 from slatelab.errors import InputError
-from slatelab.plugins.contract import IDS, SCORES, Answer, Mistake, Role, Signature, read_only
+from slatelab.plugins.contract import IDS, SCORES, Answer, Mistake, Role, Signature, attributes_of, present_in
 from slatelab.plugins.frames import READERS, Frame
+from slatelab.plugins.kept import carry
 from slatelab.plugins.native import NotCompilable, compile_methods
 from slatelab.plugins.source import describe
 
@@ -46,12 +49,12 @@ def complain(method: Method, frame: Frame, count: int) -> None:
     call(method.complaint, (count, frame.answer_at, frame.wanted, frame.candidates_at, frame.candidates))
 
 
-def bind(instance: Any, role: Role, stamp: str, may_compile: bool) -> tuple[dict[str, Method], str | None]:
-    """Each of the role's methods, and what kept them from being compiled."""
-    present = {
-        name: form for name, form in role.methods.items() if callable(getattr(type(instance), name, None))
-    }
-    for name in present.keys() & getattr(instance, "__dict__", {}).keys():
+def bind(
+    instance: object, role: Role, stamp: str, may_compile: bool, late: bool = False
+) -> tuple[dict[str, Method], str | None]:
+    """Each of the role's methods, and what kept them from being compiled. If `late`, they `carry`."""
+    present = {name: role.methods[name] for name in present_in(type(instance), role)}
+    for name in present.keys() & attributes_of(instance).keys():
         raise InputError(f"self.{name} hides the method {name}; give the attribute another name")
     if role.shared:
         _freeze(instance, role)
@@ -61,12 +64,13 @@ def bind(instance: Any, role: Role, stamp: str, may_compile: bool) -> tuple[dict
         bodies = compile_methods(instance, present, stamp, role.shared) if may_compile else {}
     except NotCompilable as error:
         obstacle = str(error)
-    methods = {}
+    methods, own = {}, {name: getattr(instance, name) for name in present}
+    own = carry(instance, own) if late else own
     for name, form in role.methods.items():
         answer, label = form.answer or _NO_ANSWER, f"{type(instance).__name__}.{name}"
         body = bodies.get(name, Callback.to_nothing())
         if name in present and not bodies:
-            body = Callback.to_python(_in_python(getattr(instance, name), form, label))
+            body = Callback.to_python(_in_python(own[name], form, label))
         complaint = Callback.to_python(partial(_complain, label, answer))
         methods[name] = Method(body, complaint, float(answer.low), float(answer.high), answer.whole)
     return methods, obstacle
@@ -87,27 +91,34 @@ class _Generators(threading.local):
         return self.rng
 
 
-def _in_python(method: Callable[..., Any], form: Signature, label: str) -> Callable[..., int]:
-    readers: list[Any] = [_Generators().keyed if name == "rng" else READERS[name] for name in form.parameters]
+def _in_python(method: Function, form: Signature, label: str) -> Callable[..., int]:
+    readers: list[Function] = [
+        _Generators().keyed if name == "rng" else READERS[name] for name in form.parameters
+    ]
 
     def body(*words: int) -> int:
         frame = Frame._make(words)
-        try:
-            result = method(*[reader(frame) for reader in readers])
-        except Mistake:
-            raise
-        except (Exception, SystemExit) as error:
-            raise Mistake(describe(error)) from error
+        result = attempt(method, *[reader(frame) for reader in readers])
         if form.answer is None:
             return 0
-        values = _numbers(result, form.answer, label)
+        values = numbers_in(result, form.answer, label)
         ctypes.memmove(frame.answer_at, values.tobytes(), 8 * min(len(values), frame.wanted))
         return len(values)
 
     return body
 
 
-def _numbers(result: Any, answer: Answer, label: str) -> np.ndarray:
+def attempt(method: Function, *arguments: object) -> object:
+    """Call the user's code. Whatever it raises becomes a Mistake that names the line."""
+    try:
+        return method(*arguments)
+    except Mistake:
+        raise
+    except (Exception, SystemExit) as error:
+        raise Mistake(describe(error)) from error
+
+
+def numbers_in(result: object, answer: Answer, label: str) -> np.ndarray:
     try:
         values = np.asarray(result)
     except Exception as error:  # ragged lists, or a tensor that needs detaching
@@ -143,11 +154,11 @@ def _complain(label: str, answer: Answer, count: int, *words: int) -> int:
     )
 
 
-def _freeze(instance: Any, role: Role) -> None:
-    def refuse(self: Any, name: str, value: Any) -> None:
+def _freeze(instance: object, role: Role) -> None:
+    def refuse(self: object, name: str, value: object) -> None:
         raise AttributeError(f"a {role.name} serves many runs at once, so self.{name} cannot change")
 
-    state = getattr(instance, "__dict__", {})
+    state = attributes_of(instance)
     state |= {name: read_only(value) for name, value in state.items() if isinstance(value, np.ndarray)}
     frozen = type(
         type(instance).__name__,

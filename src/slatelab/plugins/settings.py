@@ -3,16 +3,17 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import InstanceOf, ValidationInfo
 
+from slatelab.engine.briefing import Briefing
 from slatelab.engine.sources import digest
 from slatelab.errors import InputError
 from slatelab.plugins.arguments import arguments_of, methods_of, parameters_of, takes_world
-from slatelab.plugins.contract import Role, WorldFacts
+from slatelab.plugins.contract import Role
 from slatelab.plugins.inputs import data_stamp
 from slatelab.plugins.source import Source, describe
 from slatelab.settings import OF_FORMER_KIND, Settings
@@ -27,18 +28,26 @@ _obstacles: dict[str, str | None] = {}  # why each plug-in that this process has
 @dataclass(frozen=True)
 class Plugin:
     code: "Source | Given"
-    arguments: dict[str, Any]
+    arguments: dict[str, object]
     stamp: str  # of the code, the arguments and the files that they name
+    methods: set[str]  # those of its role that the class has
     beside: dict[str, Any]  # the keys of the enclosing table that were validated before this one
 
-    def __reduce__(self) -> Any:
-        return Plugin, (self.code, self.arguments, self.stamp, {})  # `beside` may hold a whole log
+    def __reduce__(self) -> tuple[object, ...]:
+        return Plugin, (
+            self.code,
+            self.arguments,
+            self.stamp,
+            self.methods,
+            {},
+        )  # `beside` may hold a whole log
 
-    def instance(self, facts: WorldFacts) -> Any:
-        """A fresh one. Raises InputError."""
+    def instance(self, briefing: Briefing) -> Any:
+        """A fresh one, whose `world.rng` is fresh too. Raises InputError."""
         cls = self.code.load()
         try:
-            return cls(*[facts] * takes_world(cls), **deepcopy(self.arguments))
+            worlds = [replace(briefing)] if takes_world(cls) else []
+            return cls(*worlds, **deepcopy(self.arguments))
         except (Exception, SystemExit) as error:
             raise InputError(f"{self.code.name} cannot be built: {describe(error)}") from error
 
@@ -57,10 +66,9 @@ class PluginSettings(Settings):
     @classmethod
     def from_table(cls, table: Mapping[str, Any], tag: str, info: ValidationInfo) -> Self:
         """A key that both slatelab and the constructor know goes to the constructor alone."""
-        folder, reference = (info.context or {}).get("folder", Path.cwd()), table[tag]
-        code = read_code(reference, folder)
+        folder, reference, code = _folder(info), table[tag], code_in(table, tag, info)
         theirs = parameters_of(owner := code.load())[0]
-        methods_of(owner, cls.role)
+        methods = set(methods_of(owner, cls.role))
         for key in theirs.keys() & {tag, "compiled", *cls.reserved}:
             raise ValueError(f"{key!r} is a key of slatelab's own; rename that parameter of {code.name}")
         ours = [key for key in cls.model_fields if key not in theirs and key != "plugin"]
@@ -69,7 +77,11 @@ class PluginSettings(Settings):
         arguments = arguments_of(owner, rest, ours, info.context)
         files = data_stamp(_strings(arguments), [folder, Path.cwd()])
         plugin = Plugin(
-            code, arguments, digest(code.stamp, _fingerprint(arguments), files), dict(info.data or {})
+            code,
+            arguments,
+            digest(code.stamp, _fingerprint(arguments), files),
+            methods,
+            dict(info.data or {}),
         )
         own = {key: table[key] for key in ours if key in table}
         name = reference if isinstance(reference, str) else code.name
@@ -79,13 +91,15 @@ class PluginSettings(Settings):
         return dict(self) | {"plugin": self.plugin.stamp}
 
     @abstractmethod
-    def trial(self) -> WorldFacts:
+    def trial(self) -> Briefing:
         """A world in which to find out whether the class compiles, if none has built it yet."""
 
-    def methods(self, instance: Any) -> dict[str, "Method"]:
+    def methods(self, instance: object, late: bool = False) -> dict[str, "Method"]:
         """The role's methods, ready for the loop. Raises InputError."""
         from slatelab.plugins.methods import bind
 
+        if late:
+            return bind(instance, self.role, self.plugin.code.stamp, may_compile=False, late=True)[0]
         methods, obstacle = bind(instance, self.role, self.plugin.code.stamp, self.compiled is not False)
         if obstacle and self.compiled:
             raise InputError(f"{self.plugin.code.name} cannot be compiled: {obstacle}")
@@ -111,9 +125,15 @@ class PluginSettings(Settings):
 
     @property
     def _case(self) -> str:
-        return digest(
-            self.plugin.stamp, self.compiled, getattr(self.plugin.beside.get("world"), "kind", None)
-        )
+        return digest(self.plugin.stamp, self.compiled, type(self.plugin.beside.get("world")))
+
+
+def _folder(info: ValidationInfo) -> Path:
+    return (info.context or {}).get("folder", Path.cwd())
+
+
+def code_in(table: Mapping[str, Any], tag: str, info: ValidationInfo) -> "Source | Given":
+    return read_code(table[tag], _folder(info))
 
 
 def read_code(reference: str | type, folder: Path) -> "Source | Given":
@@ -125,7 +145,7 @@ def read_code(reference: str | type, folder: Path) -> "Source | Given":
     return Given.of(reference)
 
 
-def _strings(value: Any) -> Iterator[str]:
+def _strings(value: object) -> Iterator[str]:
     if isinstance(value, str | Path):
         yield str(value)
     elif isinstance(value, Mapping | list | tuple):
@@ -133,7 +153,7 @@ def _strings(value: Any) -> Iterator[str]:
             yield from _strings(entry)
 
 
-def _fingerprint(value: Any) -> object:
+def _fingerprint(value: object) -> object:
     """From the Python API an argument may be any object, whose repr can leave out most of it."""
     if isinstance(value, dict):
         return [(key, _fingerprint(entry)) for key, entry in value.items()]

@@ -1,13 +1,41 @@
-"""What a policy provides to a study. Its state has the hooks of `engine.contract` as methods."""
+"""What a policy declares. Its state has the hooks of `engine.contract` as methods."""
 
 from abc import abstractmethod
-from typing import Annotated, Any, ClassVar, Literal
+from dataclasses import dataclass, field
+from typing import Annotated, ClassVar, Literal, Self
 
-import numpy as np
-
-from slatelab.engine.loop import Run, Share, play
+from slatelab.engine.briefing import Briefing
+from slatelab.engine.contract import Policy
+from slatelab.engine.driver import Lookahead
+from slatelab.engine.loop import Share
+from slatelab.engine.tables import Columns
+from slatelab.errors import InputError
 from slatelab.settings import Settings, one_of
-from slatelab.worlds.contract import Stage
+from slatelab.worlds.attraction import Truth
+from slatelab.worlds.contract import Need
+
+_ACTIONS = {"items": [Need.ITEMS], "templates": [Need.TEMPLATES], "any": []}
+
+
+@dataclass
+class Deployment:
+    """What a policy is built from, for one run."""
+
+    briefing: Briefing
+    share: Share = field(default_factory=Share)
+    lookahead: Lookahead | None = None
+    truth: Truth | None = None  # for oracles alone
+    static: bool = True  # the world never changes
+    late: bool = False  # other calls of `select` come between a page's own and its `update`
+    with_propensities: bool = False
+    sampled: bool = False  # they will be estimated from further draws
+    memo: int = 0  # the length of `visit.memo` so far
+    details: Columns = field(default_factory=dict)  # diagnostics, which are kept with the run's measures
+
+    def reserve_memo(self, length: int) -> tuple[int, int]:
+        """The bounds of a stretch of `visit.memo` that is the caller's own."""
+        self.memo += length
+        return self.memo - length, self.memo
 
 
 class PolicySettings(Settings):
@@ -17,27 +45,42 @@ class PolicySettings(Settings):
     seed: int = 0
     """Policies with the same seed share their own random draws, which tightens their comparison."""
     frozen: bool = False
-    """Never learn. In a log world the policy keeps what the log taught it."""
+    """Never learn, and never forget. In a log world the policy keeps what the log taught it."""
 
     actions: ClassVar[Literal["items", "templates", "any"]] = "items"  # the worlds that it can serve
     oracle: ClassVar[bool] = False  # it reads hidden truth: reports label it, and it never wins
+    exact: ClassVar[bool] = False  # its state has `propensities`
+    impersonal: ClassVar[bool] = False  # of a visit it reads only the day, the query and the offer
 
     @abstractmethod
-    def build(self, stage: Stage) -> Any:
-        """A fresh state for one run. Only an oracle looks past `stage.briefing`. Raises InputError."""
+    def build(self, stage: Deployment) -> Policy:
+        """A fresh state for one run. Raises InputError."""
 
-    def build_for(self, stage: Stage, share: Share) -> Any:
-        """The same for a share of the traffic. It differs for a policy that reads its own visits ahead."""
-        return self.build(stage)
+    def needs(self) -> dict[Need, str]:
+        """What a stage must provide, each with the setting that asks for it."""
+        return dict.fromkeys([*_ACTIONS[self.actions], *[Need.TRUTH] * self.oracle], self.kind)
 
-    def play(self, run: Run, until: int) -> None:
-        """Serve visits until `until`. A policy that needs Python between visits may do so in stretches."""
-        play(run, until)
+    def require(self, provided: set[Need]) -> None:
+        for need, setting in self.needs().items():
+            if need not in provided:
+                raise InputError(f"{setting} needs {need.value}")
 
     @property
-    def pauses(self) -> bool:
-        """Whether `play` may stop for Python between visits, which it cannot do on a card."""
-        return type(self).play is not PolicySettings.play
+    def has_exact_propensities(self) -> bool:
+        return self.exact
+
+    @property
+    def is_impersonal(self) -> bool:
+        return self.impersonal
+
+    def as_taught_by_log(self) -> Self | None:
+        """The policy frozen at the end of a world's fitted pages. None if it has learned nothing by then."""
+        return self if self.frozen and not self.oracle else None
+
+    @property
+    def python_work(self) -> str | None:
+        """What it does in Python during a run, which a CUDA card cannot."""
+        return None
 
     @property
     def holds_gil(self) -> bool:
@@ -47,10 +90,6 @@ class PolicySettings(Settings):
     def notes(self) -> list[str]:
         """What a reader must know about how this policy ran."""
         return []
-
-    def details(self, state: Any) -> dict[str, np.ndarray]:
-        """Diagnostics from the state of a finished run."""
-        return {}
 
 
 AnyPolicySettings = Annotated[PolicySettings, one_of("slatelab.policies")]

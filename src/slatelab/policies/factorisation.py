@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
-from slatelab.engine.contract import Day, Visit, select
+from slatelab.engine.contract import Day, Ids, Reals, Visit, select
 from slatelab.engine.kernels import kernel
 from slatelab.engine.random import Key, child, generator, normal, root_key
+from slatelab.policies.contract import Deployment
 from slatelab.policies.personalised.affinity import Affinity, score_query
 from slatelab.policies.personalised.settings import PersonalSettings
 from slatelab.policies.wrappers.settings import assumed_examination
-from slatelab.worlds.contract import Stage
+from slatelab.stats.shrinkage import smoothed_rate
 
 _FIRST_SPREAD = 0.1  # of the factors: at 0 they would have no gradient
 
@@ -24,7 +25,7 @@ class Factors(NamedTuple):
     affinity: Affinity  # holds the items' factors
     biases: np.ndarray  # float32, by candidate
     level: np.ndarray  # one number
-    attention: np.ndarray  # as believed, by position
+    attention: np.ndarray  # as assumed, by position
     step: float
     bias_step: float
     decay: float
@@ -36,11 +37,11 @@ class Factors(NamedTuple):
             for factor in range(self.users.shape[1]):
                 self.affinity.vectors[factor, item] = _FIRST_SPREAD * normal(child(key, factor))
 
-    def select(self, visit: Visit, slate: np.ndarray, key: Key) -> None:
+    def select(self, visit: Visit, slate: Ids, key: Key) -> None:
         score_query(self.affinity, visit.query, self.biases, self.users[visit.user])
         select(self.affinity, visit, slate, key)
 
-    def update(self, visit: Visit, slate: np.ndarray, rewards: np.ndarray) -> None:
+    def update(self, visit: Visit, slate: Ids, rewards: Reals) -> None:
         for slot in range(len(slate)):
             _descend(self, self.users[visit.user], slate[slot], rewards[slot], self.attention[slot])
 
@@ -78,17 +79,17 @@ class FactorisationSettings(PersonalSettings):
     decay: float = Field(0.002, ge=0, le=1)
     """The weight of the penalty on the factors' squares."""
 
-    def ranker(self, stage: Stage) -> Factors:
+    def ranker(self, stage: Deployment) -> Factors:
         briefing = stage.briefing
         stream = *briefing.stream, self.seed
         rng = generator(*stream, "factors")
         self.check(briefing, 8 * self.factors)
         attention = assumed_examination(briefing, self.assumed_steepness)
         biases, level = np.zeros(briefing.candidates), 0.0
-        if briefing.history:
-            clicks, looks = briefing.history(attention)
-            usual = min((clicks.sum() + 0.5) / (looks.sum() + 1), 0.99)
-            rates = np.minimum((clicks + 1) / (looks + 1 / usual), 0.99)
+        if briefing.past:
+            clicks, trials = briefing.past.counts(attention)
+            usual = min(smoothed_rate(clicks.sum(), trials.sum(), 0.5), 0.99)
+            rates = np.minimum(smoothed_rate(clicks, trials, usual, 1 / usual), 0.99)
             level = math.log(usual / (1 - usual))
             biases = np.log(rates / (1 - rates)) - level
         return Factors(

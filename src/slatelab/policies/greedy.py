@@ -1,15 +1,16 @@
 """Greedy, and with `epsilon`, epsilon-greedy."""
 
-from typing import Any
-
+from slatelab.engine.contract import Policy
+from slatelab.policies.contract import Deployment
 from slatelab.policies.items.settings import CountingSettings
-from slatelab.worlds.contract import Stage
 
 
 class GreedySettings(CountingSettings):
     """The top items by c/n."""
 
-    def ranker(self, stage: Stage) -> Any:
+    exact = True
+
+    def ranker(self, stage: Deployment) -> Policy:
         return self.exploiter(stage)
 
 

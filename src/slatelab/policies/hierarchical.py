@@ -5,14 +5,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from slatelab.engine.contract import Visit
+from slatelab.engine.contract import Ids, Reals, Visit
 from slatelab.engine.random import Key, child
 from slatelab.errors import InputError
+from slatelab.policies.contract import Deployment
 from slatelab.policies.linear.bandit import choose, covariance_trace, reinforce, see
 from slatelab.policies.linear.policy import Linear
 from slatelab.policies.linear.settings import Optimistic, TemplateBandit
-from slatelab.worlds.contract import Stage
-from slatelab.worlds.storefront.briefing import FeatureSet, briefing_of, template_numbers
+from slatelab.worlds.storefront.offered import FeatureSet, template_numbers
 
 _OBJECTIVES = {
     "margin": ["positive_cm2", "premium", "private_label"],
@@ -29,7 +29,7 @@ class Hierarchy(NamedTuple):
     starts: np.ndarray  # objective o has the lower arms starts[o] to starts[o + 1]
     objective_of: np.ndarray  # int32, by lower arm
 
-    def select(self, visit: Visit, slate: np.ndarray, key: Key) -> None:
+    def select(self, visit: Visit, slate: Ids, key: Key) -> None:
         arms, arm = self.levels[_TOP].arms, 0
         for depth in range(len(self.levels)):
             level = self.levels[depth]
@@ -39,14 +39,14 @@ class Hierarchy(NamedTuple):
             arm = choose(level.bandit, arms, child(key, depth))
         slate[0] = self.levels[_BOTTOM].candidate_of[arm]
 
-    def update(self, visit: Visit, slate: np.ndarray, rewards: np.ndarray) -> None:
+    def update(self, visit: Visit, slate: Ids, rewards: Reals) -> None:
         arm = self.levels[_BOTTOM].arm_of[slate[0]]
         for depth in range(len(self.levels) if arm >= 0 else 0):
             level = self.levels[depth]
             see(level.bandit, visit.features, level.columns)
             reinforce(level.bandit, arm if depth == _BOTTOM else self.objective_of[arm], rewards[0])
 
-    def report_uncertainty(self, traces: np.ndarray) -> None:
+    def report_uncertainty(self, traces: Reals) -> None:
         bottom = self.levels[_BOTTOM]
         for arm in bottom.arms:
             traces[bottom.candidate_of[arm]] = covariance_trace(bottom.bandit, arm)
@@ -75,11 +75,11 @@ class HierarchicalSettings(TemplateBandit, Optimistic):
             raise InputError("the world offers none of the usual objectives' templates; give objectives")
         return {objective: template_numbers(names, offered) for objective, names in objectives.items()}
 
-    def build(self, stage: Stage) -> Hierarchy:
-        briefing = briefing_of(stage)
+    def build(self, stage: Deployment) -> Hierarchy:
+        briefing = stage.briefing
         members = list(self.members(briefing.templates).values())
         sizes, objectives, chosen = list(map(len, members)), np.arange(len(members)), np.concatenate(members)
-        segment, features = briefing.columns["segment"], briefing.columns[self.features]
+        segment, features = briefing.feature_sets["segment"], briefing.feature_sets[self.features]
         top = Linear.over(self.bandit(len(members), len(segment)), segment, objectives, len(members))
         bottom = Linear.over(self.bandit(len(chosen), len(features)), features, chosen, briefing.candidates)
         return Hierarchy((top, bottom), np.cumsum([0, *sizes]), top.arms.repeat(sizes))

@@ -5,17 +5,16 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from slatelab.engine.contract import Visit, select, update
+from slatelab.engine.briefing import Sample
+from slatelab.engine.contract import Ids, Reals, Visit, report_uncertainty, select, update, with_offer
 from slatelab.engine.kernels import compiled, kernel
 from slatelab.engine.loop import Share, falls_in
-from slatelab.engine.random import Key, generator
+from slatelab.engine.random import Key, below, generator
 from slatelab.errors import InputError
+from slatelab.policies.contract import Deployment
 from slatelab.policies.linear.network import Encoder, encode, forward, train
 from slatelab.policies.linear.policy import Linear
 from slatelab.policies.linear.settings import Optimistic, TemplateBandit
-from slatelab.worlds.contract import Stage
-from slatelab.worlds.storefront.briefing import Sample, briefing_of
-from slatelab.worlds.storefront.diagnostics import report_uncertainty
 
 RIVALS = ("estimated", "oracle")  # the feature sets whose held-out fit is reported beside the network's
 _HELD_OUT = 4000
@@ -29,18 +28,21 @@ class NeuralLinear(NamedTuple):
     encoder: Encoder
     logged: np.ndarray  # the random templates of the first visits
     encoded: np.ndarray  # one number: the visit whose code the encoder holds
-    fits: np.ndarray  # held-out R^2 of the network, then of a ridge on each of the RIVALS
+    unheard: np.ndarray  # one count: the logged visits whose rewards have yet to come
 
-    def select(self, visit: Visit, slate: np.ndarray, key: Key) -> None:
+    def select(self, visit: Visit, slate: Ids, key: Key) -> None:
         if visit.number < len(self.logged):
             slate[0] = self.logged[visit.number]
+        elif self.unheard[0]:
+            slate[0] = below(key, len(visit.candidates))
         else:
             select(self.linear, _through_network(self, visit), slate, key)
 
-    def update(self, visit: Visit, slate: np.ndarray, rewards: np.ndarray) -> None:
+    def update(self, visit: Visit, slate: Ids, rewards: Reals) -> None:
+        self.unheard[0] -= visit.number < len(self.logged)
         update(self.linear, _through_network(self, visit), slate, rewards)
 
-    def report_uncertainty(self, traces: np.ndarray) -> None:
+    def report_uncertainty(self, traces: Reals) -> None:
         report_uncertainty(self.linear, traces)
 
 
@@ -49,8 +51,7 @@ def _through_network(policy: NeuralLinear, visit: Visit) -> Visit:
     if policy.encoded[0] != visit.number:
         encode(policy.encoder, visit.features)
         policy.encoded[0] = visit.number
-    number, day, user, query, group, slots, candidates, _ = visit
-    return Visit(number, day, user, query, group, slots, candidates, policy.encoder.code)
+    return with_offer(visit, visit.slots, visit.candidates, policy.encoder.code)
 
 
 class NeuralLinearSettings(TemplateBandit, Optimistic):
@@ -69,44 +70,45 @@ class NeuralLinearSettings(TemplateBandit, Optimistic):
     def holds_gil(self) -> bool:
         return True
 
-    def build(self, stage: Stage) -> NeuralLinear:
-        return self.build_for(stage, Share())
+    @property
+    def python_work(self) -> str:
+        return "trains in Python"
 
-    def build_for(self, stage: Stage, share: Share) -> NeuralLinear:
-        briefing = briefing_of(stage)
-        if self.logging_visits >= briefing.visits:
+    def build(self, stage: Deployment) -> NeuralLinear:
+        briefing, trials = stage.briefing, stage.briefing.trials
+        assert trials
+        if self.logging_visits >= trials.visits:
             raise InputError(
-                f"logging_visits is {self.logging_visits:,}, and a run has only {briefing.visits:,} visits; "
+                f"logging_visits is {self.logging_visits:,}, and a run has only {trials.visits:,} visits; "
                 "lower it, or raise days"
             )
         rng, arms = generator(*briefing.stream, "neural linear", self.seed), briefing.candidates
-        shown, raw = rng.integers(arms, size=self.logging_visits), briefing.columns["raw"]
+        shown, raw = rng.integers(arms, size=self.logging_visits), briefing.feature_sets["raw"]
         served = np.zeros(len(shown), np.bool_)
-        _mark_served(share, served)
+        _mark_served(stage.share, served)
         if served.sum() < _LEAST_LOGGED:
             raise InputError(
                 f"its share of the traffic has {served.sum()} of the {len(shown):,} logging_visits; "
                 "raise that key, or ab_test.shares"
             )
-        features, rewards, logged = (values[served] for values in (*briefing.log(shown), shown))
+        features, rewards, logged = (values[served] for values in (*trials.first(shown), shown))
         layers = train(
             features[:, raw], logged, rewards, [*self.layers, arms], self.epochs, self.learning_rate, rng
         )
 
-        unseen, truth = briefing.earlier(_HELD_OUT)
+        unseen, truth = trials.earlier(_HELD_OUT)
         predictions = [forward(layers, unseen[:, raw])[-1]]
         predictions += [
-            _ridge_predictions((features, rewards), logged, arms, briefing.columns[name], unseen)
+            _ridge_predictions((features, rewards), logged, arms, briefing.feature_sets[name], unseen)
             for name in RIVALS
         ]
-        fits = np.array([1 - np.mean((guess - truth) ** 2) / (truth.var() or 1.0) for guess in predictions])
+        stage.details["held_out_r2"] = np.array(
+            [1 - np.mean((guess - truth) ** 2) / (truth.var() or 1.0) for guess in predictions]
+        )
 
         size = self.layers[-1] + 1
         linear = Linear.over(self.bandit(arms, size), np.arange(size), np.arange(arms), arms)
-        return NeuralLinear(linear, Encoder.of(layers, raw), shown, np.array([-1]), fits)
-
-    def details(self, state: NeuralLinear) -> dict[str, np.ndarray]:
-        return {"held_out_r2": state.fits}
+        return NeuralLinear(linear, Encoder.of(layers, raw), shown, np.array([-1]), np.array([served.sum()]))
 
 
 @compiled

@@ -2,9 +2,9 @@
 
 from pydantic import Field
 
+from slatelab.policies.contract import Deployment
 from slatelab.policies.personalised.linear import Tastes
 from slatelab.policies.personalised.settings import LinearSettings
-from slatelab.worlds.contract import Stage
 
 
 class PersonalUcbSettings(LinearSettings):
@@ -13,7 +13,7 @@ class PersonalUcbSettings(LinearSettings):
     alpha: float = Field(0.5, ge=0, le=1e6)
     """The bonus, in widths of the prediction. 0 is greedy."""
 
-    def ranker(self, stage: Stage) -> Tastes:
+    def ranker(self, stage: Deployment) -> Tastes:
         return self.tastes(stage.briefing, optimism=self.alpha)
 
 

@@ -1,13 +1,14 @@
 """Uniform random slates."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from slatelab.engine.contract import Visit
+from slatelab.engine.briefing import Briefing
+from slatelab.engine.contract import Ids, Policy, Reals, Visit, propensities
+from slatelab.engine.kernels import kernel
 from slatelab.engine.random import Key, below, child
-from slatelab.policies.contract import PolicySettings
-from slatelab.worlds.contract import Briefing, Stage
+from slatelab.policies.contract import Deployment, PolicySettings
 
 
 class Uniform(NamedTuple):
@@ -18,10 +19,9 @@ class Uniform(NamedTuple):
 
     @staticmethod
     def over(briefing: Briefing) -> "Uniform":
-        widest = max(int(np.diff(briefing.starts).max()), briefing.slots)
-        return Uniform(np.arange(widest, dtype=np.uint32), np.zeros(briefing.slots, np.uint32))
+        return Uniform(np.arange(briefing.widest, dtype=np.uint32), np.zeros(briefing.slots, np.uint32))
 
-    def select(self, visit: Visit, slate: np.ndarray, key: Key) -> None:
+    def select(self, visit: Visit, slate: Ids, key: Key) -> None:
         for slot in range(len(slate)):
             other = self.swaps[slot] = slot + below(child(key, slot), len(visit.candidates) - slot)
             slate[slot] = visit.candidates[self.places[other]]
@@ -29,13 +29,32 @@ class Uniform(NamedTuple):
         for slot in range(len(slate)):
             self.places[self.swaps[slot]] = self.swaps[slot]
 
+    def propensities(self, visit: Visit, slate: Ids, out: Reals) -> bool:
+        for slot in range(len(slate)):
+            out[slot] = 1 / len(visit.candidates)
+        return True
+
+
+@kernel
+def mixed_propensities(policy: Policy, share: float, visit: Visit, slate: Ids, out: Reals) -> bool:
+    """Those of a policy that gives way to uniform slates with this chance."""
+    if share < 1 and not propensities(policy, visit, slate, out):
+        return False
+    for slot in range(len(slate)):
+        out[slot] = share / len(visit.candidates) + ((1 - share) * out[slot] if share < 1 else 0.0)
+    return True
+
 
 class RandomSettings(PolicySettings):
     """A uniform random slate at every visit."""
 
     actions = "any"
+    exact = impersonal = True
 
-    def build(self, stage: Stage) -> Uniform:
+    def as_taught_by_log(self) -> Self:
+        return self
+
+    def build(self, stage: Deployment) -> Uniform:
         return Uniform.over(stage.briefing)
 
 

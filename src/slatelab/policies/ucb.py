@@ -1,13 +1,12 @@
 """Upper confidence bounds."""
 
-from typing import Any
-
 import numpy as np
 from pydantic import Field
 
+from slatelab.engine.contract import Policy
+from slatelab.policies.contract import Deployment
 from slatelab.policies.items.settings import CountingSettings
 from slatelab.policies.items.sweep import LARGEST, Sweep
-from slatelab.worlds.contract import Stage
 
 
 class UcbSettings(CountingSettings):
@@ -16,7 +15,9 @@ class UcbSettings(CountingSettings):
     alpha: float = Field(1.0, ge=0, le=1e6)
     """The weight of the bonus. 1 is UCB1."""
 
-    def ranker(self, stage: Stage) -> Any:
+    exact = True
+
+    def ranker(self, stage: Deployment) -> Policy:
         briefing = stage.briefing
         if briefing.whole_queries and np.diff(briefing.starts).max() <= LARGEST:
             return Sweep.over(self.counts(briefing), self.alpha)

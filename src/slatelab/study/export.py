@@ -1,35 +1,28 @@
 """A simulated run's log, with its propensities and the truth beside it."""
 
-import gzip
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 
-from slatelab.engine.random import root_key
-from slatelab.errors import InputError, RunError, unknown
-from slatelab.estimate.recorder import record
-from slatelab.logs.log import Log
-from slatelab.logs.sql import database, literal
-from slatelab.logs.write import write_log
-from slatelab.study.execution.machine import free_memory
-from slatelab.study.execution.paired import NamedPolicy, draw_of, start_run
-from slatelab.study.exported import outcomes_of
+from slatelab.engine.machine import free_memory
+from slatelab.engine.tables import Columns, as_text
+from slatelab.errors import InputError, unknown
+from slatelab.files import write_table
+from slatelab.logs.log import BY_ROW, Log, number_keys
+from slatelab.logs.write import to_frame
+from slatelab.policies.deploy import NamedPolicy
 from slatelab.study.file.text import Overrides, StudySource
 from slatelab.study.made_log import open_study
-from slatelab.worlds.contract import Stage, World
-from slatelab.worlds.names import as_text
+from slatelab.study.recorder import record
+from slatelab.worlds.contract import WorldStage
 
 DRAWS = 500
 _FIRST_DAY = 1_704_067_200  # 2024-01-01
-_SUFFIXES = (".parquet", ".csv", ".csv.gz")
-
-Columns = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -39,11 +32,10 @@ class SimulatedLog(Log):
     truth: Columns = field(default_factory=dict)
 
     def take(self, pages: np.ndarray | slice) -> "SimulatedLog":
-        part: Any = Log.take(replace(self, context=self.context | self.truth), pages)
-        context, truth = (
-            {name: part.context[name] for name in names} for names in (self.context, self.truth)
+        rows = self.rows_of(pages)
+        return replace(
+            cast(SimulatedLog, super().take(pages)), truth={name: v[rows] for name, v in self.truth.items()}
         )
-        return replace(part, context=context, truth=truth)
 
 
 def export_log(study: StudySource, policy: str | None = None, **options: Any) -> SimulatedLog:
@@ -55,11 +47,8 @@ def export_log(study: StudySource, policy: str | None = None, **options: Any) ->
 class Simulation:
     """One policy in one run of a world."""
 
-    world: World
-    stage: Stage
+    stage: WorldStage
     policy: NamedPolicy
-    seed: int
-    run: int  # from 0
     draws: int = DRAWS  # with 0, the log has propensities only if all are exact
 
     @staticmethod
@@ -85,117 +74,71 @@ class Simulation:
             raise InputError(f"{text.origin}: {unknown('policy', name, policies)}")
         if chosen.world.footprint(1) > free_memory():
             raise InputError(f"{text.origin}: the world needs more memory than is free; reduce it")
-        world = chosen.world.load()
-        stage = world.stage(chosen.seed, run - 1, draw_of(world, run - 1), chosen.days)
-        return Simulation(world, stage, NamedPolicy(name, policies[name]), chosen.seed, run - 1, draws)
+        stage = chosen.world.load().stage_of(chosen.seed, run - 1, chosen.days)
+        return Simulation(stage, NamedPolicy(name, policies[name]), draws)
 
     def log(self) -> SimulatedLog:
         """The whole log in memory. Its id tables hold the world's whole catalogue."""
-        pages, rows, truth = (
+        rows, logged, truth = (
             {name: np.concatenate([block[name] for block in part]) for name in part[0]}
             for part in zip(*self._blocks(), strict=True)
         )
-        return self._as_log(pages, rows, truth)
+        return self._as_log(rows, logged, truth)
 
     def write(self, path: str | PathLike[str]) -> Path:
         """Saves the log as .parquet, .csv or .csv.gz, in memory that does not grow with it."""
-        path = Path(path)
-        suffix = next((suffix for suffix in _SUFFIXES if path.name.lower().endswith(suffix)), None)
-        if suffix is None:
-            raise InputError(f"{path}: end the name with one of {', '.join(_SUFFIXES)}")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=path.parent, prefix=".export-") as folder:
-            parts = []
-            for number, block in enumerate(self._blocks()):
-                log = self._as_log(*block, only_shown=True)
-                parts.append(write_log(log, Path(folder, f"{number}{suffix.removesuffix('.gz')}"), log.truth))
-            whole = Path(folder, f"whole{suffix}")
-            (_join_parquet if suffix == ".parquet" else _join_csv)(parts, whole)
-            whole.replace(path)
-        return path
+        logs = (self._as_log(*block, only_shown=True) for block in self._blocks())
+        return write_table((to_frame(log, log.truth) for log in logs), path)
 
     def _blocks(self) -> Iterator[tuple[Columns, Columns, Columns]]:
-        """Columns by page, logged columns by row, and the truth by row."""
-        run = start_run(self.stage, self.policy, self.seed, self.run)
-        try:
-            for block in record(self.stage, run, root_key(self.seed, self.run, "propensities"), self.draws):
-                logged, truth, segment = outcomes_of(self.world, run.world, block)
-                pages = {name: block.visits[name].copy() for name in block.visits.dtype.names or ()}
-                shown = np.arange(block.slate.shape[1]) < pages["slots"][:, None]
-                logged |= {
-                    "item": block.slate,
-                    "generation": block.generation,
-                    "propensity": block.propensity,
-                }
-                estimated = {"propensity_is_estimated": np.repeat(pages["estimated"], pages["slots"])}
-                yield (
-                    pages | ({} if segment is None else {"segment": segment}),
-                    {name: values[shown] for name, values in logged.items()}
-                    | {"position": np.nonzero(shown)[1]},
-                    estimated | {name: values[shown] for name, values in truth.items()},
-                )
-        except (InputError, RunError):
-            raise
-        except Exception as error:
-            raise RunError(
-                f"policy {self.policy.name!r} failed at visit {run.clock[0]['visit'] + 1}: {error}"
-            ) from error
+        """What was recorded, what a log would hold besides, and the truth, all by impression."""
+        return ((rows, *self.stage.exported(rows)) for rows in record(self.stage, self.policy, self.draws))
 
     def _as_log(
-        self, pages: Columns, rows: Columns, truth: Columns, only_shown: bool = False
+        self, rows: Columns, logged: Columns, truth: Columns, only_shown: bool = False
     ) -> SimulatedLog:
-        names = self.stage.briefing.names
-        item, item_ids = names.item[rows["item"]], names.item_ids
-        if only_shown:
-            codes, item = np.unique(item, return_inverse=True)
-            item_ids = item_ids[codes]
-        item_ids, generation = as_text(item_ids), rows.pop("generation")
-        if (new := generation > 0).any():  # an item that took over another's number has an id of its own
-            ids = item_ids[item[new]] + "#" + as_text(generation[new] + 1)
-            ids, codes = np.unique(ids, return_inverse=True)
-            item[new], item_ids = len(item_ids) + codes, np.concatenate([item_ids, ids])
-        fields: dict[str, Any] = rows | {
-            "item": item,
-            "query": pages["query"],
-            "actions": pages["candidates"],
+        tables, top = self.stage.briefing.tables, np.flatnonzero(rows["position"] == 1)
+        item_ids, item = tables.items_of(rows["candidate"], rows["generation"])
+        by_row = {name: values for name, values in logged.items() if name != "click"}
+        by_row |= {"propensity": rows["propensity"]} if self.draws or not rows["estimated"].any() else {}
+        fields: dict[str, object] = {name: by_row.pop(name) for name in BY_ROW if name in by_row}
+        features = tables.features_of(rows)
+        coded = {
+            "item": (item_ids, item),
+            "user": (tables.user_ids, rows["user"]),
+            "segment": (tables.segment_ids, rows["group"]),
         }
-        if not self.draws and pages["estimated"].any():
-            del fields["propensity"]
-        if self.stage.briefing.users:
-            users, fields["user"] = np.unique(pages["user"], return_inverse=True)
-            fields["user_ids"] = as_text(users)
-        if "segment" in pages:
-            fields["segment"] = pages["segment"]
-            fields["segment_ids"] = np.array(
-                [name for kind, name in self.world.groups if kind == "segment"], object
-            )
-        for name in fields.keys() & {"item", "position", "click", "user", "segment"}:
-            fields[name] = fields[name].astype(np.int32)
-        return SimulatedLog(
+        if "segment" in by_row:
+            coded["segment"] = pd.factorize(by_row.pop("segment"))[::-1]
+        for name, (ids, codes) in coded.items():
+            if ids is None:
+                continue
+            shown, place = number_keys(codes.astype(np.int64), len(ids))
+            if name != "segment" and (own := tables.named("item" if name == "item" else "user")):
+                row = np.zeros(len(shown), np.int64)
+                row[place] = np.arange(len(codes))
+                index = pd.Index(as_text(ids[shown]), dtype=object, name=f"{name}_id")
+                fields[f"{name}_features"] = pd.DataFrame({key: features.pop(key)[row] for key in own}, index)
+            ids, codes = (ids[shown], place) if only_shown or name == "user" else (ids, codes)
+            fields |= {
+                f"{name}_ids": as_text(ids),
+                name: codes.astype(np.int32)[slice(None) if name == "item" else top],
+            }
+        if tables.request_ids is not None:
+            features["logged_request_id"] = tables.request_ids[rows["request"]]
+        log = SimulatedLog(
             f"the log of {self.policy.name}",
-            np.concatenate([[0], np.cumsum(pages["slots"], dtype=np.int64)]),
+            np.append(top, len(item)),
             item_ids,
-            names.query_ids,
-            time=_FIRST_DAY + 86_400 * pages["time"],
-            request_ids=as_text(pages["number"] + 1),
-            truth=truth,
-            **fields,
+            np.array([""], object) if tables.query_ids is None else as_text(tables.query_ids),
+            item,
+            (rows["position"] - 1).astype(np.int32),
+            logged["click"].astype(np.int32),
+            query=rows["query"][top].astype(np.int32),
+            time=_FIRST_DAY + 86_400 * rows["time"][top],
+            request_ids=as_text(rows["number"][top] + 1),
+            actions=rows["offered"][top].astype(np.int32),
+            features=features | by_row,
+            truth={"propensity_is_estimated": rows["estimated"]} | truth,
         )
-
-
-def _join_parquet(parts: list[Path], whole: Path) -> None:
-    files = ", ".join(literal(part.resolve()) for part in parts)
-    settings = "FORMAT parquet, COMPRESSION zstd, KV_METADATA {slatelab_format: '1'}"
-    with database() as db:
-        rows = f"FROM read_parquet([{files}], hive_partitioning = false)"
-        db.execute(f"COPY ({rows}) TO {literal(whole.resolve())} ({settings})")
-
-
-def _join_csv(parts: list[Path], whole: Path) -> None:
-    with gzip.open(whole, "wb", compresslevel=3) if whole.suffix == ".gz" else whole.open("wb") as joined:
-        for number, part in enumerate(parts):
-            with part.open("rb") as text:
-                if number:
-                    text.readline()
-                shutil.copyfileobj(text, joined)
-            part.unlink()
+        return log.with_columns(fields)

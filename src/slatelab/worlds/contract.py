@@ -1,18 +1,19 @@
 """What a world provides to a study: settings load a World, which sets a Stage for each run."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import count
+from enum import Enum
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from slatelab.engine.loop import Run
-from slatelab.engine.random import Key
+from slatelab.engine.briefing import Briefing
+from slatelab.engine.contract import Observer, WorldState
+from slatelab.engine.loop import Run, Tally
+from slatelab.engine.marks import Function
+from slatelab.engine.tables import Columns
 from slatelab.settings import Assumption, Settings, one_of
-from slatelab.worlds.names import Names
 
 MAX_SLATE = 200
 MAX_ITEMS = 10_000_000
@@ -26,37 +27,26 @@ class Metric(NamedTuple):
     higher_is_better: bool = True
 
 
-History = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
-"""A log's clicks and trials by candidate, given an impression's weight at each position of `examination`."""
+class Need(Enum):
+    """What a policy may need of a stage, as a refusal puts it."""
+
+    ITEMS = "a world in which policies rank items"
+    TEMPLATES = 'the templates of a simulated storefront, world.kind = "storefront"'
+    USERS = "user ids, as from a log's user_id column"
+    ITEM_VECTORS = 'item vectors or item_features; "factorisation" needs neither'
+    WHOLE_QUERIES = "every visit to offer all of its query's items, so neither reorder_only nor candidates"
+    SUPPLIERS = "a world with a [world.dynamics.suppliers] table"
+    FITTED_LOG = 'a study in a world fitted to a log, world.kind = "log"'
+    TRUTH = "the hidden truth of a simulated world; run it in a study"
+    OWN_PAGES = "clicks on the slates that it chose itself, which a log lacks; run it in a study"
 
 
-@dataclass(frozen=True)
-class Briefing:
-    """What a policy may know before its first visit.
+class Delay(NamedTuple):
+    """How late a policy hears of its pages."""
 
-    A candidate is a query's item, or a template. Candidates are numbered from 0, query after query.
-    """
-
-    slots: int
-    days: int
-    starts: np.ndarray  # int64 (queries + 1): query q has candidates starts[q] to starts[q + 1]
-    users: int = 0  # visits have user numbers below this; 0 where users are not told apart
-    whole_queries: bool = True  # every visit offers all of its query's candidates that are on sale
-    examination: np.ndarray | None = None  # as fitted to a log, for all of its positions
-    history: History | None = None
-    item_vectors: np.ndarray | None = None  # (candidates, dimensions)
-    columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # of each feature set in `visit.features`
-    stream: tuple[int, ...] = ()  # the study's seed and the run, for draws made before the first visit
-    own_names: Names | None = None  # a log's ids, or a shop's template names
-
-    @property
-    def candidates(self) -> int:
-        return int(self.starts[-1])
-
-    @cached_property
-    def names(self) -> Names:
-        """The world's own, or else the candidates' numbers from 0."""
-        return self.own_names or Names.without_queries(np.arange(self.candidates, dtype=np.int32))
+    batch_visits: int  # 0 is nightly
+    lag_days: float
+    room: int  # the most pages that can be waiting
 
 
 @dataclass
@@ -70,37 +60,61 @@ class Measures:
 
 
 class Preparation(NamedTuple):
-    """How a device with many threads does the work of `Stage.blocks`."""
+    """How a device with many threads does the work of `Stage.prepare`."""
 
     visits: int = 4096  # in a block
-    state: Any = None
-    steps: tuple[tuple[Callable[[Any, int, int], None], int], ...] = ()  # `step(state, until, lane)`, lanes
-    scratch: Any = None  # arrays that the steps write before anything reads them
-    results: Any = None  # arrays that the steps change and `measure` reads
+    state: object = None
+    steps: tuple[tuple[Function, int], ...] = ()  # `step(state, until, lane)`, lanes
+    scratch: object = None  # arrays that the steps write before anything reads them
+    results: object = None  # arrays that the steps change and `measure` reads
 
 
 class Stage(ABC):
-    """The world of one run, which every policy of that run meets. One thread uses it."""
+    """The source of one run's visits, which every policy of that run meets. One thread uses it."""
 
     briefing: Briefing
-    best_clicks: float | None = None  # a visit's, under the best fixed slates; None where none stay the best
-    supplier_of: np.ndarray | None = None  # by candidate, where the world has suppliers
+    delay: Delay | None = None
+    static = True  # neither users nor items change
+    restocks = False  # items come and go
+    simulated: ClassVar[bool] = True  # it can say what any slate would earn
 
     @abstractmethod
-    def start(self, policy: Any, key: Key) -> Run:
-        """A run of this policy from the first day, with its own copy of whatever a run changes."""
+    def start(self) -> tuple[WorldState, Observer | None, Tally]:
+        """One run's own copy of whatever a run changes."""
 
-    def blocks(self) -> Iterator[int]:
-        """Prepare each block of visits in turn, and yield the number of the visit at which it ends."""
-        return count(_VISITS_PER_BLOCK, _VISITS_PER_BLOCK)
+    def provides(self) -> set[Need]:
+        briefing = self.briefing
+        has = {
+            Need.TEMPLATES if briefing.templates else Need.ITEMS: True,
+            Need.USERS: briefing.users > 0,
+            Need.ITEM_VECTORS: briefing.has_vectors,
+            Need.WHOLE_QUERIES: briefing.whole_queries,
+            Need.SUPPLIERS: briefing.supplier_of is not None,
+            Need.FITTED_LOG: briefing.past is not None,
+            Need.TRUTH: self.simulated,
+            Need.OWN_PAGES: True,
+        }
+        return {need for need, present in has.items() if present}
+
+    def prepare(self, visit: int) -> int:
+        """Make the block that holds this visit ready, and return the number at which the block ends."""
+        return (visit // _VISITS_PER_BLOCK + 1) * _VISITS_PER_BLOCK
 
     def preparation(self) -> Preparation:
-        """A stage that has its own `blocks` must have its own of this."""
+        """A stage that has its own `prepare` must have its own of this."""
         return Preparation()
 
-    def measured(self, run: Run) -> Run:
-        """The run, with None for what `measure` does not read. Only the rest comes back from a card."""
-        return run._replace(world=None, policy=None)
+
+class WorldStage(Stage):
+    """A simulated stage, whose runs can be measured and exported."""
+
+    @abstractmethod
+    def exported(self, rows: Columns) -> tuple[Columns, Columns]:
+        """What a log would hold of the present block's impressions, by the Log's names, and the truth."""
+
+    def results(self, run: Run) -> object:
+        """The arrays that `measure` reads. Only they come back from a card."""
+        return run.tally, run.observer
 
     @abstractmethod
     def measure(self, run: Run) -> Measures:
@@ -126,8 +140,18 @@ class World(ABC):
     uncertain: ClassVar[bool] = False  # stages are draws from a posterior, and intervals must span it
 
     @abstractmethod
-    def stage(self, seed: int, run: int, draw: int, days: int) -> Stage:
+    def stage(self, seed: int, run: int, draw: int, days: int) -> WorldStage:
         """The stage of a run. `draw` decides the world's parameters, and `run` its traffic and clicks."""
+
+    def stage_of(self, seed: int, run: int, days: int) -> WorldStage:
+        return self.stage(seed, run, self.draw_of(run), days)
+
+    def draw_of(self, run: int) -> int:
+        """A posterior draw is run four times, so that run noise can be told from the posterior's spread.
+
+        Sixteen draws take turns, so that a small study still sees enough of them.
+        """
+        return run // 64 * 16 + run % 16 if self.uncertain else run
 
     @abstractmethod
     def assumptions(self) -> list[Assumption]:
@@ -148,9 +172,13 @@ class WorldSettings(Settings):
     def footprint(self, policies: int) -> int:
         """About how many bytes a stage takes with this many policies on it, judged without loading."""
 
-    def doubts(self) -> dict[str, list[Any]]:
+    def stress_ranges(self) -> dict[str, list[object]]:
         """The ranges that `[stress]` tries when it names none, by key under `[world]`."""
         return {}
+
+    @property
+    def has_plugin(self) -> bool:
+        return False
 
     @property
     def holds_gil(self) -> bool:

@@ -5,7 +5,9 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from slatelab.clicks.contract import AnyClickSettings
+from slatelab.plugins.settings import PluginSettings
 from slatelab.worlds.contract import MAX_ITEMS, MAX_SLATE, MAX_USERS, WorldSettings
+from slatelab.worlds.dynamics.settings import DynamicsSettings
 
 
 class SyntheticSettings(WorldSettings):
@@ -21,12 +23,18 @@ class SyntheticSettings(WorldSettings):
     """Fixes the users and items. Left out, each run draws its own."""
     clicks: AnyClickSettings = Field({})  # type: ignore[assignment]
     """The click model."""
+    dynamics: DynamicsSettings = Field({})  # type: ignore[assignment]
+    """What changes over a run."""
 
     @model_validator(mode="after")
     def _slate_fits(self) -> Self:
         if self.slate > self.items:
             raise ValueError(f"a slate of {self.slate} is larger than the catalogue of {self.items} items")
         return self
+
+    @property
+    def has_plugin(self) -> bool:
+        return isinstance(self, PluginSettings) or isinstance(self.clicks, PluginSettings)
 
     @property
     def holds_gil(self) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from slatelab.clicks.fitting.marginals import Moments, Normal
+from slatelab.clicks.state import ClickModel
 
 
 def expit(logits: np.ndarray) -> np.ndarray:
@@ -46,7 +47,7 @@ class Family(ABC):
         """The E step. `moves` is (units, weights): how each weight of its prior moves a unit."""
 
     @abstractmethod
-    def state(self, shared: np.ndarray, units: np.ndarray) -> tuple:
+    def state(self, shared: np.ndarray, units: np.ndarray) -> ClickModel:
         """The click model's state, with these values."""
 
     def reml_terms(

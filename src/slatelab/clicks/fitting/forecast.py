@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.clicks.contract import attend, follow
 from slatelab.clicks.fitting.pages import Arrays, Pages
 from slatelab.clicks.fitting.posterior import Parameters
+from slatelab.clicks.state import attend, follow
 from slatelab.engine.contract import Page
 from slatelab.engine.kernels import compiled
 

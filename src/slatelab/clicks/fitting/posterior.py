@@ -10,6 +10,7 @@ from slatelab.clicks.fitting.objective import Objective
 from slatelab.clicks.fitting.pages import Pages
 from slatelab.clicks.fitting.solver import Solution, settle, solve
 from slatelab.clicks.fitting.threads import one_thread
+from slatelab.clicks.state import ClickModel
 from slatelab.engine.random import generator, root_key
 from slatelab.settings import kinds
 
@@ -19,11 +20,8 @@ _PROBES = 24
 class Parameters(NamedTuple):
     """One value for every parameter."""
 
-    clicks: tuple  # a click model's state
+    clicks: ClickModel
     attraction: np.ndarray  # by pair
-
-
-Users = Parameters
 
 
 class Posterior:

@@ -8,6 +8,7 @@ import numpy as np
 from slatelab.clicks.fitting.family import Expectation, Family
 from slatelab.clicks.fitting.marginals import EVIDENCE, Moments, Normal, posterior_moments, without_skip
 from slatelab.clicks.fitting.pages import Counts
+from slatelab.clicks.state import ClickModel
 from slatelab.engine.kernels import compiled
 
 _SUREST = 0.95  # a cell with few clicks may come out above 1, but must not make a click certain
@@ -38,7 +39,11 @@ class ExaminationFamily(Family):
     coupled = False
 
     def __init__(
-        self, counts: Counts, mean: np.ndarray, covariance: np.ndarray, build: Callable[[np.ndarray], tuple]
+        self,
+        counts: Counts,
+        mean: np.ndarray,
+        covariance: np.ndarray,
+        build: Callable[[np.ndarray], ClickModel],
     ) -> None:
         self.counts, self.build = counts, build
         clicks, shown = counts.by_cell(len(mean))
@@ -95,7 +100,7 @@ class ExaminationFamily(Family):
         _reml_terms(self.counts, found.follows, *covariances, follows, bend, variance, gradient)
         return variance, gradient @ basis
 
-    def state(self, shared: np.ndarray, units: np.ndarray) -> tuple:
+    def state(self, shared: np.ndarray, units: np.ndarray) -> ClickModel:
         return self.build(self._examination(shared))
 
     def _examination(self, shared: np.ndarray) -> np.ndarray:

@@ -1,13 +1,14 @@
 """The table that names a user's own click model."""
 
-from typing import Any
+from typing import NoReturn
 
 import numpy as np
 
 from slatelab.clicks.contract import ClickSettings
-from slatelab.engine.random import generator
+from slatelab.clicks.state import ClickModel
+from slatelab.engine.briefing import Briefing
 from slatelab.errors import InputError
-from slatelab.plugins.contract import CLICK_MODEL, WorldFacts
+from slatelab.plugins.contract import CLICK_MODEL
 from slatelab.plugins.settings import PluginSettings
 from slatelab.settings import Assumption
 
@@ -17,15 +18,14 @@ class ClickPluginSettings(PluginSettings, ClickSettings):
 
     role = CLICK_MODEL
 
-    def state(self, slots: int, candidates: int, rng: np.random.Generator) -> Any:
+    def state(self, slots: int, candidates: int, rng: np.random.Generator) -> ClickModel:
         from slatelab.clicks.plugin.state import click_plugin
 
         return click_plugin(self, slots, candidates, int(rng.integers(2**63)))
 
-    def trial(self) -> WorldFacts:
-        return WorldFacts(
-            self.plugin.beside.get("items", 600), self.plugin.beside.get("slate", 10), generator()
-        )
+    def trial(self) -> Briefing:
+        beside = self.plugin.beside
+        return Briefing(beside.get("slate", 10), 0, np.array([0, beside.get("items", 600)]))
 
     @property
     def holds_gil(self) -> bool:
@@ -35,5 +35,5 @@ class ClickPluginSettings(PluginSettings, ClickSettings):
         return Assumption(self.summary("Users examine a page"))
 
     @staticmethod
-    def family(pages: Any) -> Any:
+    def family(pages: object) -> NoReturn:
         raise InputError("a plug-in click model cannot be fitted to a log")

@@ -1,16 +1,17 @@
 """A user's click model inside the loop."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from slatelab.clicks.contract import browse
 from slatelab.clicks.pbm import PositionBased
+from slatelab.clicks.state import browse
+from slatelab.engine.briefing import Briefing
 from slatelab.engine.callback import Callback, is_set
 from slatelab.engine.contract import Page
 from slatelab.engine.random import Key
-from slatelab.plugins.contract import WorldFacts
 from slatelab.plugins.frames import page_frame
 from slatelab.plugins.methods import Method, ask
 from slatelab.plugins.settings import PluginSettings
@@ -31,13 +32,13 @@ class ClickPlugin(NamedTuple):
         else:
             browse(PositionBased(page.attention), page, key)
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> tuple[object, ...]:
         return self.recipe.owner, ()
 
 
 def click_plugin(settings: PluginSettings, slots: int, items: int, seed: int) -> ClickPlugin:
     methods = settings.methods(
-        settings.plugin.instance(WorldFacts(items, slots, np.random.default_rng(seed)))
+        settings.plugin.instance(Briefing(slots, 0, np.array([0, items]), stream=(seed,)))
     )
-    recipe: Any = partial(click_plugin, settings, slots, items, seed)
+    recipe: Callable[..., Any] = partial(click_plugin, settings, slots, items, seed)
     return ClickPlugin(methods["attend"], methods["browse"], Callback.to_python(recipe))

@@ -8,7 +8,8 @@ import numpy as np
 from numba import cuda
 
 from slatelab.engine.cuda.stack import Layout, Stack
-from slatelab.engine.cuda.threads import Work, config, kernel_for
+from slatelab.engine.cuda.threads import config, kernel_for
+from slatelab.engine.marks import Function
 
 THREADS_PER_BLOCK = 32  # one warp, so that even a small batch spreads over the whole card
 
@@ -55,7 +56,7 @@ class Block:
     def fetch(self, stretch: slice) -> None:
         self._layout.write(stretch, self.peek(stretch))
 
-    def prepare(self, work: Work, stack: Stack, lanes: int = 1) -> Launch:
+    def prepare(self, work: Function, stack: Stack, lanes: int = 1) -> Launch:
         stream = cuda.stream()
         rows = cuda.to_device(stack.rows, stream=stream)
         stream.synchronize()

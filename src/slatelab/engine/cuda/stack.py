@@ -1,30 +1,17 @@
 """Lays out many states in one block of memory, with a row of whole numbers that describes each.
 
-An array is described by its offset, shape and strides, and a number by its bits. So shapes may differ
-from state to state, memory that states share is placed once, and a kernel needs only two arrays.
+Addresses count from the block's start, and no part is compiled apart. Shapes may differ from state to
+state, memory that states share is placed once, and a kernel needs only two arrays.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from slatelab.engine.forms import ArrayForm, Form, TupleForm
+
 ALIGNMENT = 64
-
-
-class ArrayForm(NamedTuple):
-    dtype: np.dtype
-    ndim: int
-    contiguous: bool
-
-
-class TupleForm(NamedTuple):
-    kind: type
-    parts: tuple["Form", ...]
-
-
-Form: TypeAlias = TupleForm | ArrayForm | np.dtype | None
-"""All about a state that its machine code depends on. A dtype stands for a number."""
 
 
 class Stack(NamedTuple):
@@ -39,7 +26,7 @@ class Layout:
         self.size = 0
         self._places: dict[int, tuple[int, np.ndarray]] = {}  # offset and owner, by the owner's id
 
-    def place(self, states: Sequence[Any]) -> slice:
+    def place(self, states: Sequence[object]) -> slice:
         """Make room for whatever of these states has none yet, and return the stretch that it takes."""
         start = self.size
         for array in _arrays(states):
@@ -49,7 +36,7 @@ class Layout:
                 self.size += owner.nbytes + -owner.nbytes % ALIGNMENT
         return slice(start, self.size)
 
-    def stack(self, states: Sequence[Any]) -> Stack:
+    def stack(self, states: Sequence[object]) -> Stack:
         """Describe states of one form, which have been placed."""
         columns: list[np.ndarray] = []
         form = self._describe(states, columns)
@@ -100,7 +87,7 @@ class Layout:
         return self._places[id(owner)][0] + within
 
 
-def unstack(form: Form, block: np.ndarray, words: Iterator[int]) -> Any:
+def unstack(form: Form, block: np.ndarray, words: Iterator[int]) -> object:
     """The state that a row describes, as views of the block."""
     if isinstance(form, TupleForm):
         parts = [unstack(part, block, words) for part in form.parts]
@@ -108,7 +95,7 @@ def unstack(form: Form, block: np.ndarray, words: Iterator[int]) -> Any:
     if isinstance(form, ArrayForm):
         offset, *sizes = (next(words) for _ in range(1 + 2 * form.ndim))
         return np.ndarray(sizes[: form.ndim], form.dtype, block, offset, sizes[form.ndim :])
-    return None if form is None else np.array([next(words)]).view(form)[0]
+    return np.array([next(words)]).view(form)[0] if isinstance(form, np.dtype) else None
 
 
 def _arrays(values: Sequence[Any]) -> Iterator[np.ndarray]:
@@ -130,6 +117,6 @@ def _owner(array: np.ndarray) -> np.ndarray:
     return array
 
 
-def _require_alike(kinds: set[Any]) -> None:
+def _require_alike(kinds: set[object]) -> None:
     if len(kinds) > 1:
         raise TypeError(f"the states of one stack must be alike, and these differ: {kinds}")

@@ -9,42 +9,51 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
 
+from slatelab.engine.random import root_key
 from slatelab.errors import InputError, unknown
-from slatelab.estimate.off_policy import frozen
 from slatelab.estimate.off_policy.evaluation import Evaluation, judge
+from slatelab.estimate.off_policy.frozen import frozen_target
 from slatelab.estimate.off_policy.importance import ips
 from slatelab.estimate.off_policy.logging_policy import LoggingPolicy
 from slatelab.estimate.off_policy.options import EvaluateOptions
-from slatelab.estimate.off_policy.replay import replay
 from slatelab.estimate.off_policy.scoring import counted_rows, described, score_target
 from slatelab.estimate.off_policy.tabulated import tabulated_target
+from slatelab.logs.files import Source
 from slatelab.logs.log import Log
 from slatelab.logs.read import read_log
 from slatelab.logs.score_file import Scores, read_scores
 from slatelab.policies.contract import AnyPolicySettings, PolicySettings
+from slatelab.policies.deploy import NamedPolicy, deploy
 from slatelab.policies.random import RandomSettings
 from slatelab.policies.scores import ScoresSettings
+from slatelab.settings import validated
+from slatelab.worlds.log.source import LogSource, Replay
+
+_RARE = 0.05  # in a replay this share of rows, the least likely, is always kept when matched
+_FEATURES = ("features", "item_features", "user_features")
 
 
-def evaluate(log: Any, target: Any = "uniform", **options: Any) -> Evaluation:
+def evaluate(log: Source | Log, target: Any = "uniform", **options: Any) -> Evaluation:
     """Scores `target` on a log with every estimator that the log can serve.
 
     `log` is anything that `read_log` takes. `target` is "uniform", a file or frame of scores or
     probabilities, or a policy: a table such as `{"kind": "greedy"}`, or a TOML file that holds one.
-    `options` are the fields of `EvaluateOptions`.
+    `options` are the fields of `EvaluateOptions`, and the features that `read_log` takes.
     """
+    features = {name: given for name in _FEATURES if (given := options.pop(name, None)) is not None}
     chosen = EvaluateOptions.checked(**options)
     policy = _policy(target, chosen.policy)
     if chosen.replay and (policy is None or isinstance(policy, ScoresSettings | RandomSettings)):
         raise InputError("replay is for a policy that learns; give the target as a TOML file with its table")
     scores = None
-    if isinstance(policy, ScoresSettings) and not (policy.epsilon or policy.exploit_top):
+    if isinstance(policy, ScoresSettings) and not policy.is_wrapped:
         scores = read_scores(policy.path)
     elif policy is None:
         scores = read_scores(target)
-    logger = LoggingPolicy.of(read_log(log, **chosen.read_options()), chosen.candidates, chosen.propensities)
+    logger = LoggingPolicy.of(
+        read_log(log, **features, **chosen.read_options()), chosen.candidates, chosen.propensities
+    )
     if scores is not None:
         return evaluate_scores(logger, scores, chosen)
     assert policy is not None
@@ -79,18 +88,33 @@ def evaluate_scores(logger: LoggingPolicy, scores: Scores, options: EvaluateOpti
 
 def _of_frozen(logger: LoggingPolicy, settings: PolicySettings, options: EvaluateOptions) -> Evaluation:
     earlier, later = logger.split(1 - options.train)
-    policy = frozen.build(settings, logger, logger.slots)
-    day = frozen.train(policy, earlier, options.rewards(earlier.log))
-    result = score_target(later, frozen.frozen_target(policy, later, day), options)
+    source, cut = (
+        LogSource(logger.log, logger.pairs, logger.reorders, options.rewards(logger.log)),
+        earlier.log.pages,
+    )
+    target = frozen_target(source, _named(settings), logger, cut, int(source.day[cut - 1]))[0]
+    result = score_target(later, target, options)
     note = f"The policy learned from the first {earlier.log.pages:,} pages. The rest score it, frozen."
     return described(result, later, options, [note])
 
 
+def _named(settings: PolicySettings) -> NamedPolicy:
+    return NamedPolicy("target", settings, table="")
+
+
 def _by_replay(logger: LoggingPolicy, settings: PolicySettings, options: EvaluateOptions) -> Evaluation:
+    """A whole slate almost never matches, so the policy plays the first position only.
+
+    Under a uniform logger this is the replay of Li et al. (2011). Under any other, likely rows are thinned,
+    so that the policy learns from a fair sample of its own choices.
+    """
     if logger.log.position.min() > 0:
         raise InputError(f"{logger.log.name} has no row at position 1, which is the one that replay plays")
-    reward = options.rewards(logger.log)
-    matched, steps = replay(settings, logger, reward)
+    log, reward, first = logger.log, options.rewards(logger.log), logger.log.position == 0
+    keep = first * np.quantile(logger.propensity[first], _RARE) / logger.propensity
+    replay = Replay(keep, np.zeros(log.rows), np.zeros(log.rows, np.bool_), root_key("replay", settings.seed))
+    deploy(LogSource(log, logger.pairs, logger.reorders, reward, replay), _named(settings)).play()
+    matched, steps = replay.matched, int(replay.heard.sum())
     rows, _ = counted_rows(logger, reward, matched, top=1)
     overlap = rows.overlap()
     note = (
@@ -122,9 +146,4 @@ def _policy(target: Any, name: str | None) -> PolicySettings | None:
         if name is not None and name not in policies:
             raise InputError(f"{source}: {unknown('policy', name, policies)}")
         target = policies[name or next(iter(policies))]
-    try:
-        return TypeAdapter(AnyPolicySettings).validate_python(target, context={"folder": folder})
-    except ValidationError as error:
-        fault = error.errors()[0]
-        where = "".join(f"{part}: " for part in fault["loc"])
-        raise InputError(f"{source}: {where}{fault['msg'].removeprefix('Value error, ')}") from None
+    return validated(AnyPolicySettings, target, source, folder)

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from slatelab.errors import InputError
-from slatelab.estimate.off_policy.target import Menu, Target, even
+from slatelab.estimate.off_policy.target import Menu, Target
 from slatelab.logs.log import Log, Pairs, number_keys
+from slatelab.policies.propensities import even
 
 _ROUNDING = 0.01  # logged propensities are often rounded
 

@@ -5,9 +5,10 @@ import pandas as pd
 
 from slatelab.errors import InputError
 from slatelab.estimate.off_policy.logging_policy import LoggingPolicy
-from slatelab.estimate.off_policy.target import Menu, Propensities, Target, drawn, find, ranked
+from slatelab.estimate.off_policy.target import Menu, Target, find
 from slatelab.logs.log import Log, number_keys
 from slatelab.logs.score_file import Scores
+from slatelab.policies.propensities import Propensities, drawn, ranked
 
 
 def tabulated_target(logger: LoggingPolicy, scores: Scores) -> tuple[Target, list[str]]:

@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 
+from slatelab.engine.contract import Ids, Reals, Visit
 from slatelab.engine.kernels import kernel
 from slatelab.engine.random import Key, below, child
 from slatelab.policies.items.counts import Counts
+from slatelab.policies.top import top_propensities
 
 
 @kernel
@@ -24,6 +26,15 @@ def time_of(counts: Counts, optimism: float, query: int) -> float:
 def bound(counts: Counts, optimism: float, query: int, item: int) -> float:
     base, slope = line(counts, optimism, item)
     return base + time_of(counts, optimism, query) * slope
+
+
+@kernel
+def bound_propensities(
+    counts: Counts, optimism: float, scratch: Reals, visit: Visit, slate: Ids, out: Reals
+) -> bool:
+    for place in range(len(visit.candidates)):
+        scratch[place] = bound(counts, optimism, visit.query, visit.candidates[place])
+    return top_propensities(scratch, visit, slate, out)
 
 
 @kernel

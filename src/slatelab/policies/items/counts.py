@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.engine.contract import Day, Visit
+from slatelab.engine.contract import Day, Ids, Reals, Visit
 from slatelab.engine.kernels import cold_kernel, kernel
 
 
@@ -20,7 +20,7 @@ class Counts(NamedTuple):
 
 
 @kernel
-def count(counts: Counts, visit: Visit, slate: np.ndarray, rewards: np.ndarray) -> int:
+def count(counts: Counts, visit: Visit, slate: Ids, rewards: Reals) -> int:
     """Add a page to the counts. Returns how many of its slots, from the top, were counted."""
     seen = len(slate)
     if counts.cascade:

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.engine.contract import Day, Visit
+from slatelab.engine.contract import Day, Ids, Reals, Visit
 from slatelab.engine.kernels import cold_kernel, kernel
 from slatelab.engine.memory import aligned_zeros
 from slatelab.engine.random import Key, child
 from slatelab.policies.items import tournament
-from slatelab.policies.items.bounds import bound, insert, line, shuffle_ties, time_of
+from slatelab.policies.items.bounds import bound, bound_propensities, insert, line, shuffle_ties, time_of
 from slatelab.policies.items.counts import Counts, count, overnight
 
 _QUERY = np.dtype([("built", "?"), ("front", "i8"), ("time", "f8"), ("key", "u8")], align=True)
@@ -25,14 +25,14 @@ class Leaders(NamedTuple):
     queries: np.ndarray
     trees: np.ndarray  # two nodes for each candidate
     fronts: np.ndarray  # a query's front begins where its candidates do
-    scores: np.ndarray  # scratch: the front's scores
+    scores: np.ndarray  # scratch: the front's scores, or all of a query's
 
     @staticmethod
-    def over(counts: Counts, optimism: float, slots: int) -> "Leaders":
+    def over(counts: Counts, optimism: float, widest: int) -> "Leaders":
         size = len(counts.clicks)
         queries = np.zeros(len(counts.totals), _QUERY)
         trees = aligned_zeros(2 * size, tournament.NODE)
-        return Leaders(counts, optimism, queries, trees, np.zeros(size, np.uint32), np.zeros(slots))
+        return Leaders(counts, optimism, queries, trees, np.zeros(size, np.uint32), np.zeros(widest))
 
     def wake(self, day: Day) -> None:
         if overnight(self.counts, day):
@@ -42,7 +42,7 @@ class Leaders(NamedTuple):
     def score(self, visit: Visit, item: int, key: Key) -> float:
         return bound(self.counts, self.optimism, visit.query, item)
 
-    def select(self, visit: Visit, slate: np.ndarray, key: Key) -> None:
+    def select(self, visit: Visit, slate: Ids, key: Key) -> None:
         first, tree = _tree(self, visit.query)
         query, front, scores = self.queries[visit.query], self.fronts[first:], self.scores
         time = query["time"] = time_of(self.counts, self.optimism, visit.query)
@@ -63,7 +63,10 @@ class Leaders(NamedTuple):
         for slot in range(len(slate)):
             slate[slot] = front[slot]
 
-    def update(self, visit: Visit, slate: np.ndarray, rewards: np.ndarray) -> None:
+    def propensities(self, visit: Visit, slate: Ids, out: Reals) -> bool:
+        return bound_propensities(self.counts, self.optimism, self.scores, visit, slate, out)
+
+    def update(self, visit: Visit, slate: Ids, rewards: Reals) -> None:
         first, tree = _tree(self, visit.query)
         query = self.queries[visit.query]
         for slot in range(count(self.counts, visit, slate, rewards) * query["built"]):

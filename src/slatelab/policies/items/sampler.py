@@ -12,14 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.engine.contract import Day, Visit
+from slatelab.engine.contract import Day, Ids, Reals, Visit
 from slatelab.engine.kernels import cold_kernel, kernel
-from slatelab.engine.memory import aligned_zeros, prefetch
+from slatelab.engine.marks import prefetch
+from slatelab.engine.memory import aligned_zeros
+from slatelab.engine.ordering import put_best_first
 from slatelab.engine.random import Key, child, exponential
 from slatelab.policies.items import beta_tail
 from slatelab.policies.items.counts import Counts, count, overnight
 from slatelab.policies.items.threshold import THRESHOLD, move, must_move
-from slatelab.policies.scan import put_best_first
 
 _STEP = math.log(2)  # level j proposes each of its candidates with chance exp(-j * _STEP)
 _SKIP_RATE = -np.log1p(-np.exp(-_STEP * np.arange(64).clip(1)))
@@ -69,7 +70,7 @@ class Sampler(NamedTuple):
     def score(self, visit: Visit, item: int, key: Key) -> float:
         return beta_tail.draw(key, self.arms[item]["a"], self.arms[item]["b"])
 
-    def select(self, visit: Visit, slate: np.ndarray, key: Key) -> None:
+    def select(self, visit: Visit, slate: Ids, key: Key) -> None:
         edges, threshold = self.edges[visit.query], self.thresholds[visit.query]
         likely, passed = _draw_likely(self, edges, threshold, child(key, 0))
         proposed = _propose(self, edges, likely, child(key, 1))
@@ -82,7 +83,7 @@ class Sampler(NamedTuple):
             move(threshold)
             _sort_into_levels(self, visit.query)
 
-    def update(self, visit: Visit, slate: np.ndarray, rewards: np.ndarray) -> None:
+    def update(self, visit: Visit, slate: Ids, rewards: Reals) -> None:
         edges, threshold = self.edges[visit.query], self.thresholds[visit.query]
         seen = count(self.counts, visit, slate, rewards)
         for slot in range(seen):

@@ -1,15 +1,18 @@
 """The settings that greedy, UCB and Thompson share."""
 
-from typing import Any, Literal
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field
 
+from slatelab.engine.briefing import Briefing
+from slatelab.engine.contract import Policy
+from slatelab.policies.contract import Deployment
 from slatelab.policies.items.counts import Counts
 from slatelab.policies.items.leaders import Leaders
+from slatelab.policies.items.sampler import Sampler
 from slatelab.policies.scan import Scan
 from slatelab.policies.wrappers.settings import RankerSettings, assumed_examination
-from slatelab.worlds.contract import Briefing, Stage
 
 
 class CountingSettings(RankerSettings):
@@ -25,11 +28,19 @@ class CountingSettings(RankerSettings):
     start: Literal["log", "cold"] = "log"
     """In a log world, whether the counts start from the log's training part or from nothing."""
 
+    impersonal = leaves_traces = True
+
+    def steepness(self) -> float | None:
+        return self.assumed_steepness
+
+    def as_taught_by_log(self) -> Self | None:
+        return self.at_rest() if self.start == "log" or self.frozen else None
+
     def counts(self, briefing: Briefing) -> Counts:
         weights = assumed_examination(briefing, self.assumed_steepness)
         clicks, trials = np.zeros(briefing.candidates), np.ones(briefing.candidates)
-        if briefing.history and self.start == "log":
-            logged_clicks, logged_trials = briefing.history(weights)
+        if briefing.past and self.start == "log":
+            logged_clicks, logged_trials = briefing.past.counts(weights)
             clicks, trials = clicks + logged_clicks, trials + logged_trials
         return Counts(
             briefing.starts,
@@ -42,13 +53,13 @@ class CountingSettings(RankerSettings):
             retention=0.5 ** (1 / (self.half_life_days or np.inf)),
         )
 
-    def exploiter(self, stage: Stage) -> Any:
+    def exploiter(self, stage: Deployment) -> Policy:
         return self.leaders(stage.briefing, optimism=0.0)
 
-    def leaders(self, briefing: Briefing, optimism: float) -> Any:
-        return fit_to(briefing, Leaders.over(self.counts(briefing), optimism, briefing.slots))
+    def leaders(self, briefing: Briefing, optimism: float) -> Policy:
+        return fit_to(briefing, Leaders.over(self.counts(briefing), optimism, briefing.widest))
 
 
-def fit_to(briefing: Briefing, policy: Any) -> Any:
+def fit_to(briefing: Briefing, policy: Leaders | Sampler) -> Policy:
     """The fast paths index whole queries. Where a visit brings its own few candidates, scan those."""
     return policy if briefing.whole_queries else Scan.of(policy, briefing.slots)

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.engine.contract import Day, Visit
+from slatelab.engine.contract import Day, Ids, Reals, Visit
 from slatelab.engine.kernels import cold_kernel, kernel
 from slatelab.engine.random import Key, below, child
-from slatelab.policies.items.bounds import bound, insert, line, shuffle_ties, time_of
+from slatelab.policies.items.bounds import bound, bound_propensities, insert, line, shuffle_ties, time_of
 from slatelab.policies.items.counts import Counts, count, overnight
 
 LARGEST = 4000  # candidates of a query
@@ -55,7 +55,7 @@ class Sweep(NamedTuple):
     def score(self, visit: Visit, item: int, key: Key) -> float:
         return bound(self.counts, self.optimism, visit.query, item)
 
-    def select(self, visit: Visit, slate: np.ndarray, key: Key) -> None:
+    def select(self, visit: Visit, slate: Ids, key: Key) -> None:
         first, last = self.counts.starts[visit.query], self.counts.starts[visit.query + 1]
         time = time_of(self.counts, self.optimism, visit.query)
         top, width = _fold(self, first, last, np.float32(time), len(slate))
@@ -74,7 +74,10 @@ class Sweep(NamedTuple):
         for slot in range(len(slate)):
             slate[slot] = first + self.best[slot]
 
-    def update(self, visit: Visit, slate: np.ndarray, rewards: np.ndarray) -> None:
+    def propensities(self, visit: Visit, slate: Ids, out: Reals) -> bool:
+        return bound_propensities(self.counts, self.optimism, self.exact, visit, slate, out)
+
+    def update(self, visit: Visit, slate: Ids, rewards: Reals) -> None:
         for slot in range(count(self.counts, visit, slate, rewards)):
             _draw_line(self, np.uint32(slate[slot]))
 

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from slatelab.engine.kernels import cold_kernel, kernel
-from slatelab.engine.memory import prefetch
+from slatelab.engine.marks import prefetch
 from slatelab.engine.random import Key, child, uniform
 
 # `winner` and `ties` are floats because compilers choose between floats without a branch.

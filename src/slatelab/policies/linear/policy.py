@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.engine.contract import Visit
+from slatelab.engine.contract import Ids, Reals, Visit
 from slatelab.engine.random import Key
 from slatelab.policies.linear.bandit import Bandit, choose, covariance_trace, reinforce, see
 
@@ -23,15 +23,15 @@ class Linear(NamedTuple):
         arm_of[chosen] = arms
         return Linear(bandit, columns.astype(np.uint32), arms, chosen.astype(np.int32), arm_of)
 
-    def select(self, visit: Visit, slate: np.ndarray, key: Key) -> None:
+    def select(self, visit: Visit, slate: Ids, key: Key) -> None:
         see(self.bandit, visit.features, self.columns)
         slate[0] = self.candidate_of[choose(self.bandit, self.arms, key)]
 
-    def update(self, visit: Visit, slate: np.ndarray, rewards: np.ndarray) -> None:
+    def update(self, visit: Visit, slate: Ids, rewards: Reals) -> None:
         if self.arm_of[slate[0]] >= 0:
             see(self.bandit, visit.features, self.columns)
             reinforce(self.bandit, self.arm_of[slate[0]], rewards[0])
 
-    def report_uncertainty(self, traces: np.ndarray) -> None:
+    def report_uncertainty(self, traces: Reals) -> None:
         for arm in self.arms:
             traces[self.candidate_of[arm]] = covariance_trace(self.bandit, arm)

@@ -1,7 +1,6 @@
 """The linear policies on their own, for any arrays of contexts and rewards. They run the simulator's code."""
 
 import json
-import os
 import threading
 import zipfile
 from collections.abc import Iterator
@@ -10,15 +9,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import ValidationError
 
-from slatelab.engine.loop import Run, play
+from slatelab.engine.contract import Page
+from slatelab.engine.driver import Driver
+from slatelab.engine.loop import Run, Share, Tally
 from slatelab.engine.random import root_key
 from slatelab.errors import InputError
+from slatelab.files import replacing
 from slatelab.policies.linear.bandit import Bandit, solve_all
 from slatelab.policies.linear.policy import Linear
 from slatelab.policies.linear.settings import Greedy, Model, Optimistic, Sampling
-from slatelab.policies.linear.table import Table, predict_rows, select_rows, update_rows
+from slatelab.policies.linear.table import KnownRewards, predict_rows, select_rows, update_rows
+from slatelab.settings import validated
 
 FORMAT = 1
 _LARGEST = 1e60  # the fourth power of an error must stay finite
@@ -37,12 +39,7 @@ class LinearPolicy:
         for name, count in (("arms", arms), ("features", features)):
             if not isinstance(count, int | np.integer) or count < 1:
                 raise InputError(f"{name} is {count!r}; give their number, 1 or more")
-        try:
-            self.settings = self.model.model_validate(settings)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            where = "".join(f"{key}: " for key in problem["loc"])
-            raise InputError(where + problem["msg"].removeprefix("Value error, ")) from None
+        self.settings = validated(self.model, settings)
         self.arms, self.features, self.seed = int(arms), int(features), int(seed)
         self._draws, self._lock = 0, threading.Lock()
         try:
@@ -81,10 +78,13 @@ class LinearPolicy:
         """Select and learn row by row, given every arm's reward (rows, arms). Returns the arms chosen."""
         rows = self._rows(contexts)
         earned = _numbers("rewards", rewards, len(rows), self.arms)
-        table = Table(rows, earned, self._policy.arms, np.empty(len(rows), np.int64))
+        table = KnownRewards(rows, earned, self._policy.arms, np.empty(len(rows), np.int64))
         with self._lock:
             key = root_key(self.seed, "replay", self._draws)
-            play(Run.start(table, self._policy, (), key, slots=1, days=1, groups=1, outcomes=0), len(rows))
+            run = Run(
+                table, self._policy, None, Tally.empty(1, 1, 0), Share(), key, Page.empty(1), np.zeros(0)
+            )
+            Driver(table, run, self.kind).play()
             self._draws += len(rows)
         return table.chosen
 
@@ -101,15 +101,13 @@ class LinearPolicy:
 
     def save(self, path: str | Path) -> None:
         """Write everything to one NumPy archive, replacing the file in one step."""
-        unfinished = Path(f"{path}.{os.getpid()}.part")
         with self._lock:
             shape = {"arms": self.arms, "features": self.features, "seed": self.seed}
             header = {"format": FORMAT, "policy": self.kind, "draws": self._draws}
             header["arguments"] = shape | self.settings.model_dump()
-            with unfinished.open("wb") as file:
+            with replacing(path) as draft, draft.open("wb") as file:
                 arrays: dict[str, Any] = dict(_arrays(self._policy.bandit))
                 np.savez(file, header=json.dumps(header), **arrays)
-            unfinished.replace(path)
 
     def _adopt(self, bandit: Bandit) -> None:
         self._policy = Linear.over(bandit, np.arange(self.features), np.arange(self.arms), self.arms)

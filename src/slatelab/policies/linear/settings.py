@@ -2,17 +2,16 @@
 
 import math
 from abc import abstractmethod
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field, model_validator
 
 from slatelab.errors import InputError
-from slatelab.policies.contract import PolicySettings
+from slatelab.policies.contract import Deployment, PolicySettings
 from slatelab.policies.linear.bandit import Bandit, Exploration
 from slatelab.policies.linear.policy import Linear
 from slatelab.settings import Probability, Settings
-from slatelab.worlds.contract import Stage
-from slatelab.worlds.storefront.briefing import FeatureSet, briefing_of, template_numbers
+from slatelab.worlds.storefront.offered import FeatureSet, template_numbers
 
 MAX_BYTES = 4 * 2**30
 _EARLIER_VISITS = 2000
@@ -91,20 +90,20 @@ class FlatBandit(TemplateBandit):
 
     @model_validator(mode="before")
     @classmethod
-    def _fill_preset(cls, table: Any) -> Any:
+    def _fill_preset(cls, table: object) -> object:
         if not isinstance(table, dict) or table.get("preset") != "lab":
             return table
         preset = _LAB if table.get("features", "simple") == "simple" else _LAB_RICH
         return {key: value for key, value in preset.items() if key in cls.model_fields} | table
 
-    def build(self, stage: Stage) -> Linear:
-        briefing = briefing_of(stage)
+    def build(self, stage: Deployment) -> Linear:
+        briefing = stage.briefing
         chosen, columns = (
             template_numbers(self.templates, briefing.templates),
-            briefing.columns[self.features],
+            briefing.feature_sets[self.features],
         )
         bandit = self.bandit(len(chosen), len(columns))
-        if self.prior_weight:
-            features, rewards = briefing.earlier(_EARLIER_VISITS)
+        if self.prior_weight and briefing.trials:
+            features, rewards = briefing.trials.earlier(_EARLIER_VISITS)
             bandit.warm_start(rewards.mean(axis=0)[chosen], self.prior_weight, features.mean(axis=0)[columns])
         return Linear.over(bandit, columns, chosen, briefing.candidates)

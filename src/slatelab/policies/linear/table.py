@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.engine.contract import Day, Page, Visit
+from slatelab.engine.contract import Day, Page, Reals, Visit, plain_visit
 from slatelab.engine.kernels import compiled
 from slatelab.engine.random import Key, child
 from slatelab.policies.linear.bandit import choose, reinforce, see, unit_of_width
@@ -13,7 +13,7 @@ from slatelab.policies.linear.policy import Linear
 from slatelab.policies.linear.ridge import mean, variance
 
 
-class Table(NamedTuple):
+class KnownRewards(NamedTuple):
     """A world of one day whose visits are rows, with the reward of every arm given."""
 
     contexts: np.ndarray  # (rounds, features)
@@ -25,11 +25,15 @@ class Table(NamedTuple):
         return Day(day, len(self.contexts), self.arms[:0], self.arms[:0])
 
     def arrive(self, number: int, day: int, turn: int) -> Visit:
-        return Visit(number, day, 0, 0, 0, 1, self.arms, self.contexts[turn])
+        return plain_visit(number, day, 0, 1, self.arms, self.contexts[turn])
 
-    def respond(self, visit: Visit, page: Page, outcomes: np.ndarray) -> None:
+    def respond(self, visit: Visit, page: Page, outcomes: Reals) -> int:
         self.chosen[visit.number] = page.slate[0]
         page.rewards[0] = self.rewards[visit.number, page.slate[0]]
+        return 1
+
+    def prepare(self, visit: int) -> int:
+        return len(self.contexts)
 
 
 @compiled

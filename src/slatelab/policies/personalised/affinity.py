@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.engine.contract import Visit, select
+from slatelab.engine.briefing import Briefing
+from slatelab.engine.contract import Ids, Visit, select, with_offer
 from slatelab.engine.kernels import kernel
 from slatelab.engine.random import Key
 from slatelab.policies.linear.ridge import add_scaled
 from slatelab.policies.scan import Scan
-from slatelab.worlds.contract import Briefing
 
 _BISECTIONS = 6
 
@@ -28,52 +28,52 @@ class Affinity(NamedTuple):
     scores: np.ndarray
     best: Scan  # selects by `scores`
     offered: np.ndarray  # scratch: the scores of a visit's candidates
-    heats: np.ndarray  # scratch: the best score in each heat
+    blocks: np.ndarray  # scratch: the best score in each block
     finalists: np.ndarray  # scratch: candidates
 
     @staticmethod
     def over(briefing: Briefing, vectors: np.ndarray) -> "Affinity":
         scores = np.zeros(briefing.candidates, np.float32)
         by_dimension = vectors.T.astype(np.float32, order="C")
-        best, heats = (
+        best, blocks = (
             Scan.of(Scores(scores), briefing.slots),
             np.zeros(-(-briefing.slots // 20) * 64, np.float32),
         )
         finalists = np.zeros(briefing.candidates + 1, np.int32)
-        return Affinity(briefing.starts, by_dimension, scores, best, scores.copy(), heats, finalists)
+        return Affinity(briefing.starts, by_dimension, scores, best, scores.copy(), blocks, finalists)
 
-    def select(self, visit: Visit, slate: np.ndarray, key: Key) -> None:
+    def select(self, visit: Visit, slate: Ids, key: Key) -> None:
         """The top by `scores`. Sorting is slow, so it is left to the few that can make the slate."""
         candidates = visit.candidates
         offered, size = self.offered[: len(candidates)], np.uint64(0)
         for index in range(len(offered)):
             offered[index] = self.scores[np.uint32(candidates[index])]
-        floor = _floor(offered, self.heats, len(slate))
+        floor = _floor(offered, self.blocks, len(slate))
         for index in range(len(offered)):
             self.finalists[size] = candidates[index]
             size += np.uint64(not offered[index] < floor)
-        final = Visit(0, 0, 0, 0, 0, len(slate), self.finalists[:size], visit.features)
+        final = with_offer(visit, len(slate), self.finalists[:size], visit.features)
         select(self.best, final, slate, key)
 
 
 @kernel
-def _floor(scores: np.ndarray, heats: np.ndarray, slots: int) -> float:
-    """A score that at least `slots` reach: deal them into heats, and rank the winners."""
-    if len(scores) < len(heats):
+def _floor(scores: np.ndarray, blocks: np.ndarray, slots: int) -> float:
+    """A score that at least `slots` reach: deal them into blocks, and rank each one's best."""
+    if len(scores) < len(blocks):
         return -math.inf
-    for heat in range(len(heats)):
-        heats[heat] = scores[heat]
-    for first in range(len(heats), len(scores), len(heats)):
-        entrants = scores[first : first + len(heats)]
-        for heat in range(len(entrants)):
-            heats[heat] = entrants[heat] if entrants[heat] > heats[heat] else heats[heat]
-    low, high = heats[0], heats[0]
-    for heat in range(len(heats)):
-        low, high = min(low, heats[heat]), max(high, heats[heat])
+    for block in range(len(blocks)):
+        blocks[block] = scores[block]
+    for first in range(len(blocks), len(scores), len(blocks)):
+        entrants = scores[first : first + len(blocks)]
+        for block in range(len(entrants)):
+            blocks[block] = entrants[block] if entrants[block] > blocks[block] else blocks[block]
+    low, high = blocks[0], blocks[0]
+    for block in range(len(blocks)):
+        low, high = min(low, blocks[block]), max(high, blocks[block])
     for _ in range(_BISECTIONS):
         middle, reach = np.float32(0.5) * (low + high), 0
-        for heat in range(len(heats)):
-            reach += heats[heat] >= middle
+        for block in range(len(blocks)):
+            reach += blocks[block] >= middle
         low, high = (middle, high) if reach >= slots else (low, middle)
     return low
 

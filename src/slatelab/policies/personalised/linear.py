@@ -10,23 +10,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.engine.contract import Day, Visit, select
+from slatelab.engine.contract import Day, Ids, Reals, Visit, select
 from slatelab.engine.kernels import kernel, vector_kernel
 from slatelab.engine.random import Key, child, normal
 from slatelab.policies.linear.ridge import Ridge, add_scaled, focus, forget, learn, mean, packed, solve
 from slatelab.policies.personalised.affinity import Affinity, score_query
+from slatelab.stats.shrinkage import smoothed_rate
 
 
 class Tastes(NamedTuple):
     users: Ridge  # an arm for each
     affinity: Affinity
     sums: np.ndarray  # by candidate: the clicks that users' weights leave unexplained
-    looks: np.ndarray  # by candidate: expected examinations
+    examined: np.ndarray  # by candidate: expected examinations
     usual: np.ndarray  # those two, summed over candidates, as of this morning
     rates: np.ndarray  # float32, by candidate, like the next
-    doubts: np.ndarray  # the rate's variance, in units of the noise's
+    rate_variances: np.ndarray  # the rate's variance, in units of the noise's
     last_seen: np.ndarray  # by user: the day up to which they have been forgotten
-    attention: np.ndarray  # as believed, by position
+    attention: np.ndarray  # as assumed, by position
     item_prior: float
     retention: float
     optimism: float  # the bonus, in widths
@@ -38,17 +39,18 @@ class Tastes(NamedTuple):
 
     def wake(self, day: Day) -> None:
         self.usual[0], self.usual[1] = 0.5, 1.0
+        retention = self.retention if day.number else 1.0
         for item in range(len(self.sums)):
-            self.sums[item] *= self.retention
-            self.looks[item] *= self.retention
+            self.sums[item] *= retention
+            self.examined[item] *= retention
             self.usual[0] += self.sums[item]
-            self.usual[1] += self.looks[item]
+            self.usual[1] += self.examined[item]
         for item in day.arrived:
-            self.sums[item] = self.looks[item] = 0.0
+            self.sums[item] = self.examined[item] = 0.0
         for item in range(len(self.sums)):
             _rate(self, item)
 
-    def select(self, visit: Visit, slate: np.ndarray, key: Key) -> None:
+    def select(self, visit: Visit, slate: Ids, key: Key) -> None:
         for dimension in range(len(self.taste)):
             self.taste[dimension] = self.users.weights[visit.user, dimension]
         if self.sampling:
@@ -61,7 +63,7 @@ class Tastes(NamedTuple):
             _add_bonus(self, visit.user, first, last)
         select(self.affinity, visit, slate, child(key, 2))
 
-    def update(self, visit: Visit, slate: np.ndarray, rewards: np.ndarray) -> None:
+    def update(self, visit: Visit, slate: Ids, rewards: Reals) -> None:
         users, user = self.users, visit.user
         if self.retention < 1 and visit.day > self.last_seen[user]:
             forget(users, user, self.retention ** (visit.day - self.last_seen[user]))
@@ -74,15 +76,17 @@ class Tastes(NamedTuple):
                     users.x[dimension] = self.affinity.vectors[dimension, item]
                 focus(users)
                 self.sums[item] += rewards[slot] - looked * mean(users, user)
-                self.looks[item] += looked
+                self.examined[item] += looked
                 learn(users, user, rewards[slot] / looked - self.rates[item], looked)
                 _rate(self, item)
 
 
 @kernel
 def _rate(tastes: Tastes, item: int) -> None:
-    doubt = tastes.doubts[item] = 1 / (tastes.looks[item] + tastes.item_prior)
-    tastes.rates[item] = (tastes.sums[item] + tastes.item_prior * tastes.usual[0] / tastes.usual[1]) * doubt
+    tastes.rate_variances[item] = 1 / (tastes.examined[item] + tastes.item_prior)
+    tastes.rates[item] = smoothed_rate(
+        tastes.sums[item], tastes.examined[item], tastes.usual[0] / tastes.usual[1], tastes.item_prior
+    )
 
 
 @kernel
@@ -103,22 +107,26 @@ def _draw_taste(tastes: Tastes, user: int, key: Key) -> None:
 
 @kernel
 def _draw_rates(tastes: Tastes, first: int, last: int, key: Key) -> None:
-    scores, doubts, z = tastes.affinity.scores[first:last], tastes.doubts[first:last], tastes.row[first:last]
+    scores, rate_variances, z = (
+        tastes.affinity.scores[first:last],
+        tastes.rate_variances[first:last],
+        tastes.row[first:last],
+    )
     for index in range(len(z)):
         z[index] = normal(child(key, index))
     spread = np.float32(tastes.sampling)
     for index in range(len(z)):
-        scores[index] += spread * math.sqrt(doubts[index]) * z[index]
+        scores[index] += spread * math.sqrt(rate_variances[index]) * z[index]
 
 
 @vector_kernel
 def _add_bonus(tastes: Tastes, user: int, first: int, last: int) -> None:
     """optimism * sqrt(the rate's variance + x' A^-1 x), for each item's vector x."""
     vectors, covariance = tastes.affinity.vectors, tastes.users.covariance[user]
-    scores, doubts = tastes.affinity.scores[first:last], tastes.doubts[first:last]
+    scores, rate_variances = tastes.affinity.scores[first:last], tastes.rate_variances[first:last]
     variances, row = tastes.variances[first:last], tastes.row[first:last]
     for index in range(len(row)):
-        variances[index] = doubts[index]
+        variances[index] = rate_variances[index]
     for i in range(len(vectors)):
         x, diagonal = vectors[i][first:last], np.float32(covariance[packed(i, i)])
         for index in range(len(row)):

@@ -3,12 +3,14 @@
 import numpy as np
 from pydantic import Field
 
+from slatelab.engine.briefing import Briefing
 from slatelab.errors import InputError
+from slatelab.policies.contract import Deployment
 from slatelab.policies.linear.ridge import Ridge
 from slatelab.policies.personalised.affinity import Affinity
 from slatelab.policies.personalised.linear import Tastes
 from slatelab.policies.wrappers.settings import RankerSettings, assumed_examination
-from slatelab.worlds.contract import Briefing, Stage
+from slatelab.worlds.contract import Need
 
 _MOST_BYTES = 4 * 2**30
 
@@ -17,12 +19,16 @@ class PersonalSettings(RankerSettings):
     """What the policies that learn each user's taste take."""
 
     assumed_steepness: float | None = Field(None, ge=0)
-    """It believes that position p is examined with probability p^-assumed_steepness. Left out, it is 1, or a
+    """It assumes that position p is examined with probability p^-assumed_steepness. Left out, it is 1, or a
     log world's fitted curve."""
 
+    def steepness(self) -> float | None:
+        return self.assumed_steepness
+
+    def needs(self) -> dict[Need, str]:
+        return super().needs() | {Need.USERS: self.kind}
+
     def check(self, briefing: Briefing, bytes_per_user: int) -> None:
-        if not briefing.users:
-            raise InputError(f"{self.kind} learns each user's taste, so the log needs a user_id column")
         if briefing.users * bytes_per_user > _MOST_BYTES:
             raise InputError(
                 f"{self.kind} needs over 4 GB for {briefing.users:,} users; use fewer users or dimensions"
@@ -33,28 +39,29 @@ class LinearSettings(PersonalSettings):
     """An item's attraction is its own rate plus a ridge regression, one for each user, on its vector."""
 
     ridge: float = Field(15.0, ge=1e-6, le=1e12)
-    """A user's weights are drawn toward 0 as if by this many looks at items of unit size."""
+    """A user's weights are drawn toward 0 as if by this many examinations of items of unit size."""
     item_prior: float = Field(50.0, ge=1e-6, le=1e12)
-    """An item's rate is drawn toward that of all items as if by this many looks."""
+    """An item's rate is drawn toward that of all items as if by this many examinations."""
     half_life_days: float | None = Field(None, gt=0)
     """Forget: an observation counts half as much after this many days."""
 
-    def exploiter(self, stage: Stage) -> Tastes:
+    def needs(self) -> dict[Need, str]:
+        return super().needs() | {Need.ITEM_VECTORS: self.kind}
+
+    def exploiter(self, stage: Deployment) -> Tastes:
         return self.tastes(stage.briefing)
 
     def tastes(self, briefing: Briefing, optimism: float = 0.0, sampling: float = 0.0) -> Tastes:
-        if briefing.item_vectors is None:
-            raise InputError(f'{self.kind} needs item vectors, and this world has none; try "factorisation"')
         dimensions = briefing.item_vectors.shape[1]
         self.check(briefing, 8 * (dimensions + 6) ** 2)
         return Tastes(
             Ridge.empty(briefing.users, dimensions, self.ridge),
             Affinity.over(briefing, briefing.item_vectors),
             sums=np.zeros(briefing.candidates),
-            looks=np.zeros(briefing.candidates),
+            examined=np.zeros(briefing.candidates),
             usual=np.zeros(2),
             rates=np.zeros(briefing.candidates, np.float32),
-            doubts=np.zeros(briefing.candidates, np.float32),
+            rate_variances=np.zeros(briefing.candidates, np.float32),
             last_seen=np.zeros(briefing.users, np.int32),
             attention=assumed_examination(briefing, self.assumed_steepness),
             item_prior=self.item_prior,

@@ -1,53 +1,47 @@
 """The table that names a user's own policy."""
 
-from typing import Any, ClassVar, Literal
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
+from pydantic import Field, ValidationInfo
 
-from slatelab.engine.random import generator
-from slatelab.plugins.contract import POLICY, WorldFacts, read_only
-from slatelab.plugins.settings import PluginSettings
+from slatelab.engine.briefing import Briefing, read_only
+from slatelab.engine.contract import Policy
+from slatelab.errors import InputError
+from slatelab.plugins.contract import BATCH_POLICY, POLICY, SCORES, Mistake, present_in
+from slatelab.plugins.settings import PluginSettings, code_in
+from slatelab.policies.contract import Deployment
 from slatelab.policies.wrappers.settings import RankerSettings
-from slatelab.worlds.contract import Briefing, Stage
-from slatelab.worlds.storefront.briefing import FeatureSet
+from slatelab.worlds.contract import Need
+from slatelab.worlds.storefront.offered import FeatureSet
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _last_trial: dict[tuple[str, int], Briefing] = {}  # so that a sweep over arguments loads its world once
 
 
-class PolicyPluginSettings(PluginSettings, RankerSettings):
-    """A class with `score` or `select`."""
-
+class _OwnPolicy(PluginSettings, RankerSettings):
     actions: ClassVar[Literal["any"]] = "any"
-    role = POLICY
 
     features: FeatureSet = "simple"
-    """In the storefront, what `visit.features` holds: simple, oracle, estimated, blended or raw."""
+    """In the storefront, what it sees of a visit: simple, oracle, estimated, blended or raw."""
 
-    def ranker(self, stage: Stage) -> Any:
-        return self.adapt(self.plugin.instance(self.facts(stage.briefing)), stage.briefing)
-
-    def adapt(self, instance: Any, briefing: Briefing) -> Any:
-        """The state that serves this instance in the loop."""
-        from slatelab.policies.plugin.state import PolicyPlugin
-
-        return PolicyPlugin.of(self.methods(instance), briefing, visible_columns(briefing, self.features))
-
-    def facts(self, briefing: Briefing) -> WorldFacts:
-        vectors, examination = briefing.item_vectors, briefing.examination
-        return WorldFacts(
-            briefing.candidates,
-            briefing.slots,
-            generator(*briefing.stream, "plug-in", self.seed),
-            briefing.users,
-            briefing.days,
-            len(visible_columns(briefing, self.features)),
-            read_only(np.zeros((briefing.candidates, 0)) if vectors is None else vectors),
-            read_only(np.zeros(0) if examination is None else examination),
-            briefing.history,
-            lambda: briefing.names.by_candidate(),
+    def as_seen(self, briefing: Briefing) -> Briefing:
+        """Without the storefront's hidden truth, and with the policy's own random stream."""
+        return replace(
+            briefing,
+            examination=read_only(briefing.examination),
+            trials=None,
+            feature_names=tuple(briefing.feature_names[column] for column in briefing.visible(self.features)),
+            feature_sets={},
+            stream=(*briefing.stream, "plug-in", self.seed),
         )
 
-    def trial(self) -> WorldFacts:
+    def trial(self) -> Briefing:
         from slatelab.worlds.feed.world import FeedSettings
 
         beside = self.plugin.beside
@@ -56,16 +50,128 @@ class PolicyPluginSettings(PluginSettings, RankerSettings):
         if case not in _last_trial:
             _last_trial.clear()
             _last_trial[case] = world.load().stage(0, 0, 0, case[1]).briefing
-        return self.facts(_last_trial[case])
+        return self.as_seen(_last_trial[case])
+
+    @property
+    def python_work(self) -> str:
+        return "is a plug-in"
+
+
+class PolicyPluginSettings(_OwnPolicy):
+    """A class with `score` or `select`."""
+
+    role = POLICY
+    leaves_traces = True
+
+    @classmethod
+    def from_table(cls, table: Mapping[str, object], tag: str, info: ValidationInfo) -> PluginSettings:  # type: ignore[override]
+        owner = code_in(table, tag, info).load()
+        if "score_batch" in present_in(owner, BATCH_POLICY) and not {*POLICY.needs} & {
+            *present_in(owner, POLICY)
+        }:
+            return BatchPluginSettings.from_table(table, tag, info)
+        return super().from_table(table, tag, info)
+
+    def ranker(self, stage: Deployment) -> Policy:
+        return self.adapt(self.plugin.instance(self.as_seen(stage.briefing)), stage)
+
+    def adapt(self, instance: object, stage: Deployment) -> Policy:
+        """The state that serves this instance in the loop."""
+        from slatelab.policies.plugin.state import PolicyPlugin
+
+        late = stage.late and bool(self._kept) and not self.frozen
+        if late and self.compiled and not stage.sampled:
+            raise InputError(
+                f"with late feedback, self.{min(self._kept)} needs plain Python; keep it in visit.memo"
+            )
+        memo = self._memo_size + bool(self._kept or self._memo_size)
+        return PolicyPlugin.of(
+            self.methods(instance, late), stage, stage.briefing.visible(self.features), memo
+        )
+
+    def needs(self) -> dict[Need, str]:
+        if self.frozen or not (self._kept or self._memo_size):
+            return super().needs()
+        kept = f"self.{min(self._kept)}" if self._kept else "visit.memo"
+        return super().needs() | {Need.OWN_PAGES: f"a policy that keeps {kept} for its update"}
+
+    @property
+    def exact(self) -> bool:  # type: ignore[override]
+        return "propensities" in self.plugin.methods
 
     @property
     def holds_gil(self) -> bool:
         return self.is_python
 
     def notes(self) -> list[str]:
-        return [self.path_taken()]
+        kept = [
+            f"self.{name} travels with each page, in plain Python if it is late."
+            for name in sorted(self._kept)
+        ]
+        return [self.path_taken(), *kept]
+
+    @property
+    def _kept(self) -> set[str]:
+        from slatelab.plugins.kept import kept_for_update
+
+        return kept_for_update(self.plugin.code.load())
+
+    @property
+    def _memo_size(self) -> int:
+        size = getattr(self.plugin.code.load(), "memo_size", 0)
+        if not isinstance(size, int) or not 0 <= size <= 1_000_000:
+            raise InputError(
+                f"{self.plugin.code.name}.memo_size is {size!r}; give a whole number up to 1,000,000"
+            )
+        return size
 
 
-def visible_columns(briefing: Briefing, features: str) -> np.ndarray:
-    """Where a feature set lies in `visit.features`. Only the storefront has any."""
-    return briefing.columns.get(features, np.zeros(0, np.int64))
+class BatchPluginSettings(_OwnPolicy):
+    """A class with `score_batch`, and perhaps `fit`."""
+
+    role = BATCH_POLICY
+    exact = True
+
+    retrain_days: int = Field(1, ge=1, le=2**31 - 1)
+    """`fit` is given all the pages so far, on the first morning and after every so many days."""
+
+    def ranker(self, stage: Deployment) -> Policy:
+        from slatelab.plugins.methods import attempt, numbers_in
+        from slatelab.policies.batch import batch_policy
+
+        briefing, label = stage.briefing, f"{self.plugin.code.name}.score_batch"
+        if self.compiled:
+            raise InputError(f"{label} takes a data frame, so it cannot be compiled; leave out compiled")
+        instance = self.plugin.instance(self.as_seen(briefing))
+
+        def score(candidates: "pd.DataFrame") -> np.ndarray:
+            rows = len(candidates)
+            scores = numbers_in(attempt(instance.score_batch, candidates), SCORES, label)
+            if len(scores) != rows:
+                raise Mistake(
+                    f"{label} returned {len(scores):,} numbers; return {rows:,}, one score for each row"
+                )
+            for row in np.flatnonzero(~np.isfinite(scores))[:1]:
+                raise Mistake(
+                    f"{label} gave row {row} the score {scores[row]}; it must be {SCORES.rule}",
+                    "non-finite scores",
+                )
+            return scores
+
+        fit = partial(attempt, instance.fit) if "fit" in self.plugin.methods else None
+        context = briefing.feature_sets.get(self.features, np.zeros(0, int))
+        return batch_policy(stage, score, fit, self.retrain_days, context)
+
+    def as_taught_by_log(self) -> "BatchPluginSettings":
+        return self.at_rest()
+
+    @property
+    def is_python(self) -> bool:
+        return True
+
+    @property
+    def holds_gil(self) -> bool:
+        return True
+
+    def path_taken(self) -> str:
+        return f"{self.plugin.code.name} scores many requests in each Python call."

@@ -5,41 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from slatelab.engine.callback import call, is_set
-from slatelab.engine.contract import Day, Visit, select
+from slatelab.engine.contract import Day, Ids, Reals, Visit
 from slatelab.engine.kernels import kernel
+from slatelab.engine.ordering import count_below
 from slatelab.engine.random import Key, child
-from slatelab.plugins.frames import frame_of, morning_frame
+from slatelab.plugins.frames import Frame, frame_of, morning_frame
 from slatelab.plugins.methods import Method, ask, complain
-from slatelab.policies.scan import Scan
-from slatelab.worlds.contract import Briefing
+from slatelab.policies.contract import Deployment
+from slatelab.policies.top import Top, show_top
 
 _NO_KEY = np.uint64(0)
-
-
-class _Listed(NamedTuple):
-    values: np.ndarray  # by place among the visit's candidates
-
-    def score(self, visit: Visit, place: int, key: Key) -> float:
-        return self.values[np.uint32(place)]
-
-
-class Top(NamedTuple):
-    """Fills a slate from a score for each of a visit's candidates. Ties break at random."""
-
-    scores: np.ndarray  # scratch, by place among the visit's candidates
-    places: np.ndarray  # 0, 1, 2, ...
-    scan: Scan
-
-    @staticmethod
-    def over(briefing: Briefing) -> "Top":
-        scores = np.zeros(max(int(np.diff(briefing.starts).max()), briefing.slots))
-        return Top(scores, np.arange(len(scores), dtype=np.int32), Scan.of(_Listed(scores), briefing.slots))
-
-    def select(self, visit: Visit, slate: np.ndarray, key: Key) -> None:
-        places = self.places[: len(visit.candidates)]
-        select(self.scan, Visit(0, 0, 0, 0, 0, len(slate), places, self.scores), slate, key)
-        for slot in range(len(slate)):
-            slate[slot] = visit.candidates[slate[slot]]
 
 
 class PolicyPlugin(NamedTuple):
@@ -48,19 +23,29 @@ class PolicyPlugin(NamedTuple):
     on_propensities: Method
     on_update: Method
     on_wake: Method
+    memo: tuple[int, int]  # its stretch of `visit.memo`, if any: 1 where it chose the page, then its own memo
     top: Top
     columns: np.ndarray  # the world's features that the plug-in may see
-    features: np.ndarray  # scratch
+    offers: np.ndarray  # as in Tables
+    offer_features: np.ndarray  # (offers + 1, features)
+    features: np.ndarray  # scratch, like the next
+    table: np.ndarray
     place_of: np.ndarray  # int32, by item: where it last stood among a visit's candidates
     taken: np.ndarray  # scratch, by item: False between visits
 
     @staticmethod
-    def of(methods: dict[str, Method], briefing: Briefing, columns: np.ndarray) -> "PolicyPlugin":
+    def of(methods: dict[str, Method], stage: Deployment, columns: np.ndarray, memo: int) -> "PolicyPlugin":
+        briefing = stage.briefing
+        offer_features = briefing.tables.encoded("offer")[1]
         return PolicyPlugin(
             **{f"on_{name}": method for name, method in methods.items()},
+            memo=stage.reserve_memo(memo),
             top=Top.over(briefing),
             columns=columns.astype(np.int64),
+            offers=briefing.tables.offers,
+            offer_features=offer_features,
             features=np.zeros(len(columns)),
+            table=np.zeros(briefing.widest * offer_features.shape[1]),
             place_of=np.zeros(briefing.candidates, np.int32),
             taken=np.zeros(briefing.candidates, np.bool_),
         )
@@ -69,41 +54,55 @@ class PolicyPlugin(NamedTuple):
         if is_set(self.on_wake.body):
             call(self.on_wake.body, morning_frame(day, _NO_KEY, self.features))
 
-    def select(self, visit: Visit, slate: np.ndarray, key: Key) -> None:
+    def select(self, visit: Visit, slate: Ids, key: Key) -> None:
         scoring = is_set(self.on_score.body)
         answer = self.top.scores[: len(visit.candidates) if scoring else len(slate)]
-        frame = frame_of(_as_seen(self, visit, len(slate)), slate, answer, child(key, 0), answer)
+        frame = _frame(self, visit, slate, answer, child(key, 0))
         ask(self.on_score if scoring else self.on_select, frame, answer)
+        if self.memo[1] > self.memo[0]:
+            visit.memo[self.memo[0]] = 1.0
         if scoring:
-            select(self.top, visit, slate, child(key, 1))
+            show_top(self.top, answer, visit, slate, child(key, 1))
         elif not _take_slate(self, visit.candidates, answer, slate):
             complain(self.on_select, frame, len(slate))
 
-    def update(self, visit: Visit, slate: np.ndarray, rewards: np.ndarray) -> None:
-        if is_set(self.on_update.body):
-            call(
-                self.on_update.body,
-                frame_of(_as_seen(self, visit, len(slate)), slate, rewards, _NO_KEY, rewards),
-            )
+    def update(self, visit: Visit, slate: Ids, rewards: Reals) -> None:
+        if is_set(self.on_update.body) and (self.memo[1] == self.memo[0] or visit.memo[self.memo[0]]):
+            call(self.on_update.body, _frame(self, visit, slate, rewards, _NO_KEY))
 
-    def chances(self, visit: Visit, slate: np.ndarray, out: np.ndarray) -> bool:
+    def propensities(self, visit: Visit, slate: Ids, out: Reals) -> bool:
         if is_set(self.on_propensities.body):
-            ask(
-                self.on_propensities,
-                frame_of(_as_seen(self, visit, len(slate)), slate, out, _NO_KEY, out),
-                out,
-            )
+            ask(self.on_propensities, _frame(self, visit, slate, out, _NO_KEY), out)
         return is_set(self.on_propensities.body)
 
 
 @kernel
-def _as_seen(policy: PolicyPlugin, visit: Visit, slots: int) -> Visit:
-    """The visit without its hidden truth."""
+def _frame(policy: PolicyPlugin, v: Visit, slate: Ids, values: Reals, key: Key) -> Frame:
+    """The visit without its hidden truth, and with its candidates' features."""
     for index in range(len(policy.columns)):
-        policy.features[index] = visit.features[policy.columns[index]]
-    return Visit(
-        visit.number, visit.day, visit.user, visit.query, 0, slots, visit.candidates, policy.features
+        policy.features[index] = v.features[policy.columns[index]]
+    width = policy.offer_features.shape[1]
+    for place in range(len(v.candidates) if width else 0):
+        offer = v.request * len(policy.taken) + v.candidates[place]
+        row = count_below(policy.offers, offer)
+        row = row if row < len(policy.offers) and policy.offers[row] == offer else len(policy.offers)
+        for column in range(width):
+            policy.table[place * width + column] = policy.offer_features[row, column]
+    memo, group = v.memo[policy.memo[0] + 1 : policy.memo[1]], v.group * (v.request >= 0)
+    seen = Visit(
+        v.number,
+        v.day,
+        v.user,
+        v.query,
+        group,
+        len(slate),
+        v.candidates,
+        policy.features,
+        v.request,
+        memo,
+        v.served,
     )
+    return frame_of(seen, slate, values, key, values, policy.table[: len(v.candidates) * width])
 
 
 @kernel

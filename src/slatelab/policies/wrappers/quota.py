@@ -1,17 +1,18 @@
 """A quota for new items: some slots are theirs until each has been shown enough."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.engine.contract import Day, Visit, select, update, wake
+from slatelab.engine.briefing import Briefing
+from slatelab.engine.contract import Day, Ids, Policy, Reals, Visit, select, update, wake
 from slatelab.engine.kernels import kernel
+from slatelab.engine.ordering import holds
 from slatelab.engine.random import Key, below, child
-from slatelab.worlds.contract import Briefing
 
 
 class Quota(NamedTuple):
-    inner: Any
+    inner: Policy
     reserved: np.ndarray  # bool, by slot
     impressions: int  # what a new item is owed
     owed: np.ndarray  # by candidate
@@ -23,12 +24,12 @@ class Quota(NamedTuple):
     ranking: np.ndarray  # scratch, by slot
 
     @staticmethod
-    def around(inner: Any, reserved: np.ndarray, impressions: int, briefing: Briefing) -> "Quota":
+    def around(inner: Policy, reserved: np.ndarray, impressions: int, briefing: Briefing) -> "Quota":
         """At the start, the new items are those that a log never showed."""
         size, starts = briefing.candidates, briefing.starts
         owed = np.zeros(size, np.int64)
-        if briefing.history and briefing.examination is not None:
-            owed[briefing.history(np.ones_like(briefing.examination))[1] == 0] = impressions
+        if briefing.past:
+            owed[briefing.past.counts(np.ones_like(briefing.examination))[1] == 0] = impressions
         waiting, place, ranking = (np.zeros(length, np.int32) for length in (size, size, briefing.slots))
         ends = starts[:-1].copy()
         return Quota(
@@ -46,7 +47,7 @@ class Quota(NamedTuple):
             for item in range(self.starts[query], self.starts[query + 1]):
                 _enlist(self, query, item)
 
-    def select(self, visit: Visit, slate: np.ndarray, key: Key) -> None:
+    def select(self, visit: Visit, slate: Ids, key: Key) -> None:
         """The policy's items keep their order, and make way."""
         ranking, first = self.ranking[: len(slate)], self.starts[visit.query]
         select(self.inner, visit, ranking, child(key, 0))
@@ -61,7 +62,7 @@ class Quota(NamedTuple):
                 item, rank = ranking[rank], rank + 1
             slate[slot] = item
 
-    def update(self, visit: Visit, slate: np.ndarray, rewards: np.ndarray) -> None:
+    def update(self, visit: Visit, slate: Ids, rewards: Reals) -> None:
         update(self.inner, visit, slate, rewards)
         for item in slate:
             if self.owed[item]:
@@ -70,15 +71,6 @@ class Quota(NamedTuple):
                     self.ends[visit.query] -= 1
                     last = self.waiting[self.ends[visit.query]]
                     self.waiting[self.place[item]], self.place[last] = last, self.place[item]
-
-
-@kernel
-def holds(slate: np.ndarray, filled: int, item: int) -> bool:
-    """Whether the item is in the first `filled` slots."""
-    found = False
-    for slot in range(filled):
-        found |= slate[slot] == item
-    return found
 
 
 @kernel

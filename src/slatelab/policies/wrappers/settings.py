@@ -1,23 +1,27 @@
 """The settings that put wrappers around any policy that ranks items."""
 
 from abc import abstractmethod
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from slatelab.clicks.pbm import power_curve
-from slatelab.engine.loop import Run
+from slatelab.engine.briefing import Briefing
+from slatelab.engine.contract import Policy
+from slatelab.engine.random import root_key
 from slatelab.errors import InputError
-from slatelab.policies.contract import PolicySettings
+from slatelab.policies.contract import Deployment, PolicySettings
 from slatelab.policies.random import Uniform
-from slatelab.policies.wrappers.fairness import Fair
 from slatelab.policies.wrappers.holdout import Holdout
 from slatelab.policies.wrappers.quota import Quota
 from slatelab.policies.wrappers.slots import SplitSlots
 from slatelab.policies.wrappers.sometimes import SometimesRandom
+from slatelab.policies.wrappers.twin import Twinned
 from slatelab.settings import Probability
-from slatelab.worlds.contract import Briefing, Stage
+from slatelab.worlds.contract import Need
 
 Positions = list[Annotated[int, Field(ge=1)]]
 
@@ -25,10 +29,9 @@ Positions = list[Annotated[int, Field(ge=1)]]
 def assumed_examination(briefing: Briefing, steepness: float | None) -> np.ndarray:
     """By position: p^-steepness, or without one, a log world's fitted curve or else 1/p."""
     fitted = briefing.examination
-    if steepness is None and fitted is not None:
+    if steepness is None and len(fitted):
         return np.array(fitted)
-    positions = briefing.slots if fitted is None else max(briefing.slots, len(fitted))
-    return power_curve(positions, 1.0 if steepness is None else steepness)
+    return power_curve(max(briefing.slots, len(fitted)), 1.0 if steepness is None else steepness)
 
 
 class RankerSettings(PolicySettings):
@@ -63,6 +66,8 @@ class RankerSettings(PolicySettings):
     fair_every_visits: int = Field(1000, ge=1, le=2**40)
     """A query's fair slates are planned anew after this many of its visits, and sooner at the start."""
 
+    leaves_traces: ClassVar[bool] = False  # a call of its `select` may change what later calls draw
+
     @model_validator(mode="after")
     def _wrappers_agree(self) -> Self:
         if self.learn_from != "all" and not self.holdout:
@@ -72,43 +77,82 @@ class RankerSettings(PolicySettings):
         return self
 
     @abstractmethod
-    def ranker(self, stage: Stage) -> Any:
+    def ranker(self, stage: Deployment) -> Policy:
         """The policy, without wrappers."""
 
-    def exploiter(self, stage: Stage) -> Any:
+    def exploiter(self, stage: Deployment) -> Policy:
         """The same policy, without its exploration."""
         return self.ranker(stage)
 
-    def build(self, stage: Stage) -> Any:
-        briefing = stage.briefing
-        days, random = np.arange(briefing.days), Uniform.over(briefing)
-        warming = days < self.warmup_days
-        chance = self.epsilon * 0.5 ** (days / (self.epsilon_half_life_days or np.inf))
-        policy = plain = SometimesRandom(self.ranker(stage), random, np.maximum(chance, warming))
-        for wrap in (self._split, self._make_fair, self._reserve):
-            policy = wrap(policy, stage)
-        if policy is not plain:
-            policy = SometimesRandom(policy, random, warming * 1.0)
-        if not self.holdout:
-            return policy
-        learns = self.learn_from != "rest", self.learn_from != "holdout"
-        return Holdout(policy, random, self.holdout, briefing.users > 0, *learns, np.zeros(1, np.uint64))
+    def steepness(self) -> float | None:
+        """How fast it takes examination to fall. None is the usual curve."""
+        return None
+
+    def needs(self) -> dict[Need, str]:
+        fair = {Need.WHOLE_QUERIES: "fairness"} | (
+            {Need.SUPPLIERS: 'fair_to = "suppliers"'} if self.fair_to == "suppliers" else {}
+        )
+        return super().needs() | (fair if self.fairness else {})
 
     @property
-    def pauses(self) -> bool:
-        return self.fairness > 0
+    def has_exact_propensities(self) -> bool:
+        return self.exact and not self._rearranges
 
-    def play(self, run: Run, until: int) -> None:
-        if self.pauses:
-            fair = run.policy
-            while not isinstance(fair, Fair):
-                fair = fair[0]  # every wrapper's first field is what it wraps
-            while fair.next_plan[0] <= until and not run.finished:
-                super().play(run, int(fair.next_plan[0]))
-                fair.plan()
-        super().play(run, until)
+    @property
+    def is_impersonal(self) -> bool:
+        return self.impersonal and not self.holdout
 
-    def _split(self, policy: Any, stage: Stage) -> Any:
+    @property
+    def is_wrapped(self) -> bool:
+        return bool(self._rearranges or self.epsilon or self.warmup_days or self.holdout)
+
+    def at_rest(self) -> Self:
+        """Frozen, and past any warm-up."""
+        return self.model_copy(update={"frozen": True, "warmup_days": 0})
+
+    def as_taught_by_log(self) -> Self | None:
+        return self.at_rest() if self.frozen else None
+
+    @property
+    def python_work(self) -> str | None:
+        return "plans fair slates in Python" if self.fairness else None
+
+    def build(self, stage: Deployment) -> Policy:
+        briefing, policy = stage.briefing, self._twinned(self.ranker, stage)
+        if not self.is_wrapped:
+            return policy
+        days, random = np.arange(briefing.days + 1), Uniform.over(briefing)
+        warming = days < self.warmup_days
+        chance = self.epsilon * 0.5 ** (days / (self.epsilon_half_life_days or np.inf))
+        if self.epsilon or (self.warmup_days and not self._rearranges):
+            policy = SometimesRandom(policy, random, np.maximum(chance, warming))
+        for wrap in (self._split, self._make_fair, self._reserve):
+            policy = wrap(policy, stage)
+        if self.warmup_days and self._rearranges:
+            policy = SometimesRandom(policy, random, warming * 1.0, stream=-4)
+        if not self.holdout:
+            return policy
+        learns, lots = (
+            (self.learn_from != "rest", self.learn_from != "holdout"),
+            root_key(*briefing.stream, "holdout", self.seed),
+        )
+        return Holdout(policy, random, self.holdout, briefing.users > 0, *learns, lots)
+
+    @property
+    def _rearranges(self) -> bool:
+        return bool(
+            self.exploit_top or self.explore_slots is not None or self.fairness or self.new_item_slots
+        )
+
+    def _twinned(self, build: Callable[[Deployment], Policy], stage: Deployment) -> Policy:
+        policy = build(stage)
+        if not (stage.sampled and self.leaves_traces):
+            return policy
+        twin = build(for_twin := replace(stage, late=True))
+        stage.memo = for_twin.memo
+        return Twinned(policy, twin)
+
+    def _split(self, policy: Policy, stage: Deployment) -> Policy:
         slots = stage.briefing.slots
         if self.exploit_top > slots:
             raise InputError(f"exploit_top is {self.exploit_top}, but the slate has {slots} slots")
@@ -118,28 +162,28 @@ class RankerSettings(PolicySettings):
             explores = np.arange(slots) >= self.exploit_top
         else:
             return policy
-        return SplitSlots.between(self.exploiter(stage), policy, explores, stage.briefing.candidates)
+        return SplitSlots.between(
+            self._twinned(self.exploiter, stage), policy, explores, stage.briefing.candidates
+        )
 
-    def _make_fair(self, policy: Any, stage: Stage) -> Any:
+    def _make_fair(self, policy: Policy, stage: Deployment) -> Policy:
         briefing = stage.briefing
         if not self.fairness:
             return policy
-        if not briefing.whole_queries:
-            raise InputError("fairness plans over all of a query's items; remove reorder_only or candidates")
-        if self.fair_to == "suppliers" and stage.supplier_of is None:
-            raise InputError('fair_to = "suppliers" needs a world with a [world.dynamics.suppliers] table')
+        from slatelab.policies.wrappers.fairness import Fair
+
         return Fair.around(
             policy,
             briefing,
-            assumed_examination(briefing, getattr(self, "assumed_steepness", None)),
-            stage.supplier_of if self.fair_to == "suppliers" else None,
+            assumed_examination(briefing, self.steepness()),
+            briefing.supplier_of if self.fair_to == "suppliers" else None,
             fairness=self.fairness,
             by_merit=self.fair_share == "merit",
             size=max(self.fair_candidates, briefing.slots),
             every_visits=self.fair_every_visits,
         )
 
-    def _reserve(self, policy: Any, stage: Stage) -> Any:
+    def _reserve(self, policy: Policy, stage: Deployment) -> Policy:
         if not self.new_item_slots:
             return policy
         reserved = _mask("new_item_slots", self.new_item_slots, stage.briefing.slots)

@@ -1,24 +1,24 @@
 """Exploration in some slots only."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.engine.contract import Day, Visit, select, update, wake
+from slatelab.engine.contract import Day, Ids, Policy, Reals, Visit, select, update, wake
 from slatelab.engine.random import Key, child
 
 
 class SplitSlots(NamedTuple):
     """The exploiter's best go to its slots, and the explorer's best of the others to the rest. Both learn."""
 
-    exploiter: Any
-    explorer: Any
+    exploiter: Policy
+    explorer: Policy
     explores: np.ndarray  # bool, by slot
     ranking: np.ndarray  # scratch, by slot
     taken: np.ndarray  # scratch, by candidate: False between visits
 
     @staticmethod
-    def between(exploiter: Any, explorer: Any, explores: np.ndarray, candidates: int) -> "SplitSlots":
+    def between(exploiter: Policy, explorer: Policy, explores: np.ndarray, candidates: int) -> "SplitSlots":
         ranking = np.zeros(len(explores), np.int32)
         return SplitSlots(exploiter, explorer, explores, ranking, np.zeros(candidates, np.bool_))
 
@@ -26,7 +26,7 @@ class SplitSlots(NamedTuple):
         wake(self.exploiter, day)
         wake(self.explorer, day)
 
-    def select(self, visit: Visit, slate: np.ndarray, key: Key) -> None:
+    def select(self, visit: Visit, slate: Ids, key: Key) -> None:
         ranking, rank = self.ranking[: len(slate)], 0
         select(self.exploiter, visit, ranking, child(key, 0))
         for slot in range(len(slate)):
@@ -45,6 +45,6 @@ class SplitSlots(NamedTuple):
         for item in slate:
             self.taken[item] = False
 
-    def update(self, visit: Visit, slate: np.ndarray, rewards: np.ndarray) -> None:
+    def update(self, visit: Visit, slate: Ids, rewards: Reals) -> None:
         update(self.exploiter, visit, slate, rewards)
         update(self.explorer, visit, slate, rewards)

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from slatelab.policies.deploy import NamedPolicy
 from slatelab.stats.interval import Interval
 from slatelab.study.analysis.comparison import Comparison, sampling_of
 from slatelab.study.analysis.decision import first_day_for_good, running_mean
-from slatelab.study.execution.paired import NamedPolicy
 from slatelab.study.execution.requests import Request, Setup
 from slatelab.study.execution.runner import Runner
 from slatelab.study.file.settings import AbTest

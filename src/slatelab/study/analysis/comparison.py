@@ -9,7 +9,6 @@ import numpy as np
 
 from slatelab.stats.interval import Interval
 from slatelab.stats.sampling import Sampling
-from slatelab.study.execution.paired import draw_of
 from slatelab.study.execution.samples import Samples
 from slatelab.study.file.settings import Study
 from slatelab.worlds.contract import World
@@ -39,7 +38,7 @@ class GroupLift(NamedTuple):
 
 def sampling_of(world: World, runs: int, analyses: int = 1) -> Sampling:
     """Each of the interim analyses gets an equal part of the error rate."""
-    draws = np.array([draw_of(world, run) for run in range(runs)]) if world.uncertain else None
+    draws = np.array([world.draw_of(run) for run in range(runs)]) if world.uncertain else None
     return Sampling(draws, 0.05 / analyses)
 
 

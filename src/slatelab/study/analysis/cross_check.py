@@ -1,19 +1,20 @@
 """A second opinion on a fitted world: its frozen candidates, scored straight from the held-out pages."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
-from slatelab.engine.loop import play
 from slatelab.errors import InputError
-from slatelab.policies.contract import PolicySettings
+from slatelab.policies.deploy import NamedPolicy
 from slatelab.policies.logged import LoggedSettings
 from slatelab.stats.interval import Interval
 from slatelab.study.analysis.comparison import Comparison
-from slatelab.study.execution.paired import NamedPolicy, start_run
 from slatelab.study.execution.requests import Request, Setup
 from slatelab.study.execution.runner import Runner
 from slatelab.worlds.log.settings import LogSettings
+
+if TYPE_CHECKING:
+    from slatelab.worlds.log.world import LogWorld
 
 _VISITS = 5000  # in a run of a frozen policy
 
@@ -46,9 +47,13 @@ def objection(checks: list[CrossCheck]) -> str | None:
 
 def cross_check(comparison: Comparison, runner: Runner) -> list[CrossCheck]:
     study = comparison.study
-    world: Any = comparison.world
-    frozen = {name: _frozen(policy) for name, policy in study.policies.items() if _can_freeze(policy)}
-    if not (frozen and isinstance(study.world, LogSettings) and world.held_out.pages):
+    frozen = {
+        name: taught for name, policy in study.policies.items() if (taught := policy.as_taught_by_log())
+    }
+    if not (frozen and isinstance(study.world, LogSettings)):
+        return []
+    world = cast("LogWorld", comparison.world)
+    if not world.held_out.pages:
         return []
     days = min(study.days, -(-_VISITS // world.traffic.per_day))
     policies = [
@@ -63,41 +68,27 @@ def cross_check(comparison: Comparison, runner: Runner) -> list[CrossCheck]:
     ]
 
 
-def _can_freeze(policy: PolicySettings) -> bool:
-    """Whether it is the same policy from the end of the training pages on."""
-    knows_log = getattr(policy, "start", None) == "log" and hasattr(policy, "assumed_steepness")
-    return (knows_log or policy.frozen or policy.kind in ("scores", "random")) and not policy.oracle
-
-
-def _frozen(policy: PolicySettings) -> PolicySettings:
-    no_warmup = {"warmup_days": 0} if hasattr(policy, "warmup_days") else {}
-    return policy.model_copy(update={"frozen": True} | no_warmup)
-
-
-def _estimate(world: Any, policy: NamedPolicy, seed: int) -> tuple[Interval | None, list[str]]:
+def _estimate(world: "LogWorld", policy: NamedPolicy, seed: int) -> tuple[Interval | None, list[str]]:
     from slatelab.estimate.off_policy.frozen import frozen_target
     from slatelab.estimate.off_policy.logging_policy import LoggingPolicy
     from slatelab.estimate.off_policy.options import EvaluateOptions
     from slatelab.estimate.off_policy.scoring import score_target
     from slatelab.logs.log import Pairs
 
-    split, stage = world.fitted.split, world.stage(seed, 0, 0, 1)
+    split, stage = world.fitted.split, world.held_out_stage(seed)
     pairs = Pairs(split.query, split.item, split.held_out.pair, world.fitted.starts)
     try:
-        serving = LoggingPolicy.of(
+        logger = LoggingPolicy.of(
             world.held_out, "page" if world.settings.reorder_only else "query", pairs=pairs
         )
-        if serving.slots != stage.briefing.slots or not world.fitted.on_offer.all():
+        if logger.slots != stage.briefing.slots or not (stage.briefing.whole_queries or logger.reorders):
             return None, ["The study's slate or candidates are not the log's."]
-        run = start_run(stage, policy, seed, 0)
-        play(run, 0)  # wakes the policy, and serves no visit
-        found = score_target(
-            serving, frozen_target(run.policy, serving, 0), EvaluateOptions(reward="click"), ["dr"]
-        )
+        target = frozen_target(stage, policy, logger, 0, -1)[0]
+        found = score_target(logger, target, EvaluateOptions(reward="click"), ["dr"])
     except InputError as error:
         return None, [str(error)]
     lift = Interval(*np.array(found.lifts["dr"], float)) if found.supported else None
     guessed = ["The log has no propensities, so they are its own frequencies."] * (
-        serving.source == "estimated"
+        logger.source == "estimated"
     )
-    return lift, [*found.doubts[:1], *guessed]
+    return lift, [*found.warnings[:1], *guessed]

@@ -17,18 +17,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from slatelab.engine.cuda.stack import ALIGNMENT, Layout
+from slatelab.engine.driver import Driver
 from slatelab.engine.kernels import kernel
 from slatelab.engine.loop import CLOCK, Run, play
+from slatelab.engine.machine import free_memory
 from slatelab.errors import InputError, RunError
-from slatelab.plugins.settings import PluginSettings
 from slatelab.policies.contract import PolicySettings
-from slatelab.settings import Settings
-from slatelab.study.execution.machine import free_memory
-from slatelab.study.execution.paired import NamedPolicy, Stopped, draw_of, measure_run, start_run
+from slatelab.policies.deploy import NamedPolicy, deploy
+from slatelab.study.execution.paired import Stopped, measures_of
 from slatelab.study.execution.requests import Ledger
 from slatelab.study.execution.samples import pack
 from slatelab.study.execution.workers import Played, Threads, Workers
-from slatelab.worlds.contract import Preparation, Stage, World, WorldSettings
+from slatelab.worlds.contract import Preparation, World, WorldSettings, WorldStage
 
 BATCH_RUNS = 2048
 BATCHES_AT_ONCE = 8
@@ -38,7 +38,7 @@ _HOST_COPIES = 2  # the arrays, and their image on its way to the card
 _WORTH_THREADS = 0.002  # seconds: a quicker set-up is mostly Python, and threads would fight for the GIL
 
 
-def require_card(scheduler: Any) -> None:
+def require_card(scheduler: object) -> None:
     if scheduler is not None:
         raise InputError("--device cuda uses this machine's card; leave out either it or --scheduler")
     if not find_spec("numba_cuda"):
@@ -50,18 +50,10 @@ def require_card(scheduler: Any) -> None:
 
 
 def require_support(world: WorldSettings, policies: Mapping[str, PolicySettings]) -> None:
-    parts = {"world": world, "world.clicks": getattr(world, "clicks", None)}
-    for key, part in (parts | {f"policies.{name}": policy for name, policy in policies.items()}).items():
-        if obstacle := _obstacle(part):
+    obstacles = {f"policies.{name}": policy.python_work for name, policy in policies.items()}
+    for key, obstacle in ({"world": "has a plug-in" if world.has_plugin else None} | obstacles).items():
+        if obstacle:
             raise InputError(f"{key} cannot run on a CUDA card, as it {obstacle}; use --device cpu")
-
-
-def _obstacle(part: Settings | None) -> str | None:
-    if isinstance(part, PluginSettings):
-        return "is a plug-in"
-    if isinstance(part, PolicySettings) and part.pauses:
-        return "pauses for Python between visits"
-    return "trains in Python" if isinstance(part, PolicySettings) and part.holds_gil else None
 
 
 @contextmanager
@@ -76,32 +68,30 @@ def card_workers(ledgers: list[Ledger], cores: int) -> Iterator[Workers]:
 class Pairing(NamedTuple):
     """One run's stage, and each policy's start on it."""
 
-    stage: Stage
+    stage: WorldStage
     preparation: Preparation
-    states: list[Run]
+    drivers: list[Driver]
 
     @staticmethod
     def of(world: World, policies: list[NamedPolicy], seed: int, days: int, run: int) -> "Pairing":
-        stage = world.stage(seed, run, draw_of(world, run), days)
-        return Pairing(stage, stage.preparation(), [start_run(stage, p, seed, run) for p in policies])
+        stage = world.stage_of(seed, run, days)
+        return Pairing(stage, stage.preparation(), [deploy(stage, p) for p in policies])
 
 
 class Batch:
     """Pairings in one layout: scratch, which stays on the card, then what comes back, then all else."""
 
     def __init__(self, pairings: Sequence[Pairing]) -> None:
-        stages, self.preparations, states = zip(*pairings, strict=True)
-        self.states = list(zip(*states, strict=True))  # by policy, then by run
-        self.measured = [
-            [stage.measured(state) for stage, state in zip(stages, states, strict=True)]
-            for states in self.states
-        ]
+        self.preparations = [pairing.preparation for pairing in pairings]
+        self.states = list(
+            zip(*([d.run for d in p.drivers] for p in pairings), strict=True)
+        )  # by policy, then run
         self.layout = layout = Layout()
         layout.place([preparation.scratch for preparation in self.preparations])
-        self.clocks = layout.place([state.clock for states in self.states for state in states])
+        self.clocks = layout.place([state.tally.clock for states in self.states for state in states])
         layout.place([preparation.results for preparation in self.preparations])
-        for states in self.measured:
-            layout.place(states)
+        for states in self.states:
+            layout.place([p.stage.results(state) for p, state in zip(pairings, states, strict=True)])
         self.results = slice(self.clocks.start, layout.size)
         for states in ([preparation.state for preparation in self.preparations], *self.states):
             layout.place(states)
@@ -166,15 +156,13 @@ class Card(Threads):
             for step in steps:
                 block.run([step], until)
             block.run(plays, until)
-            if _all_finished(block.peek(batch.clocks), until, days=len(batch.states[0][0].visits)):
+            if _all_finished(block.peek(batch.clocks), until, days=len(batch.states[0][0].tally.visits)):
                 break
         with self.host:
             block.fetch(batch.results)
             return [
-                pack(
-                    runs, [measure_run(p.stage, policy, run) for p, run in zip(pairings, states, strict=True)]
-                )
-                for policy, states in zip(policies, batch.measured, strict=True)
+                pack(runs, [measures_of(p.stage, p.drivers[index]) for p in pairings])
+                for index in range(len(policies))
             ]
 
     @contextmanager

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.study.execution.paired import NamedPolicy
+from slatelab.policies.deploy import NamedPolicy
 from slatelab.study.execution.store import key_of
 from slatelab.study.file.estimators import EstimatorStudy
 from slatelab.worlds.contract import WorldSettings

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from slatelab.engine.machine import free_memory, usable_cores
 from slatelab.errors import InputError
-from slatelab.study.execution.machine import free_memory, usable_cores
 from slatelab.study.execution.requests import Ledger, Request, groups, missing
 from slatelab.study.execution.samples import Samples
 from slatelab.study.execution.store import Store, key_of

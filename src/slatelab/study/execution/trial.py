@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
-from slatelab.engine.random import generator, root_key
+from slatelab.engine.random import generator
 from slatelab.errors import InputError
 from slatelab.estimate.bias import fit_curves
-from slatelab.estimate.off_policy import frozen
+from slatelab.estimate.off_policy.frozen import frozen_target
 from slatelab.estimate.off_policy.logging_policy import LoggingPolicy
 from slatelab.estimate.off_policy.options import EvaluateOptions
 from slatelab.estimate.off_policy.scoring import score_target
@@ -19,36 +19,39 @@ from slatelab.estimate.off_policy.target import find
 from slatelab.estimate.position.attraction import attraction
 from slatelab.estimate.position.examination import Unidentified, by_click_rate, harvested
 from slatelab.logs.log import Pairs
+from slatelab.policies.deploy import NamedPolicy
 from slatelab.stats.interval import Interval
-from slatelab.study.execution.paired import NamedPolicy, draw_of
-from slatelab.study.execution.truth import RESTOCKED, true_attraction, true_value
 from slatelab.study.export import DRAWS, SimulatedLog, Simulation
 from slatelab.study.file.estimators import OF_ATTRACTION, OF_EXAMINATION, OF_VALUE, EstimatorStudy
 from slatelab.worlds.contract import Stage, World
+from slatelab.worlds.slates.stage import SlateStage
+from slatelab.worlds.slates.survey import Survey, some_turns
 
 Row = dict[str, Any]
 
 
 def trial(world: World, study: EstimatorStudy, run: int) -> dict[str, list[Row]]:
     """This run's rows of each tidy table."""
-    stage = world.stage(study.seed, run, draw_of(world, run), study.days)
+    stage = world.stage_of(study.seed, run, study.days)
+    assert isinstance(stage, SlateStage)
+    if stage.restocks:
+        raise InputError(
+            "world: estimators are studied on a fixed catalogue; turn off turnover and suppliers"
+        )
     draws = DRAWS if study.targets and "logged" in study.propensities else 0
     tables: dict[str, list[Row]] = {"value": [], "examination": [], "attraction": []}
     for name, logger in study.loggers.items():
-        log = Simulation(world, stage, NamedPolicy(name, logger), study.seed, run, draws).log()
-        starts, names = stage.briefing.starts, stage.briefing.names
-        offered = np.repeat(np.arange(len(starts) - 1), np.diff(starts)), names.item
-        if len(log.item_ids) > len(names.item_ids):
-            raise InputError(RESTOCKED)
+        log = Simulation(stage, NamedPolicy(name, logger, table="loggers."), draws).log()
+        starts, offered = stage.briefing.starts, (stage.briefing.query_of, stage.briefing.tables.item)
         pairs = log.pairs()
         candidate = find(offered, (pairs.query, pairs.item))
         found = {
             "value": _values(
-                stage, study, run, log, Pairs(*offered, candidate[pairs.of_row].astype(np.int32), starts)
+                stage, study, log, Pairs(*offered, candidate[pairs.of_row].astype(np.int32), starts)
             )
         }
         if study.asked(OF_EXAMINATION + OF_ATTRACTION):
-            appeal = true_attraction(stage, root_key(study.seed, run))[candidate]
+            appeal = _true_attraction(stage)[candidate]
             attention = np.bincount(log.position, log.truth["true_examination"]) / np.bincount(log.position)
             noise = generator(study.seed, run, "features").normal(0, study.feature_noise, starts[-1])[
                 candidate
@@ -60,7 +63,15 @@ def trial(world: World, study: EstimatorStudy, run: int) -> dict[str, list[Row]]
     return tables
 
 
-def _values(stage: Stage, study: EstimatorStudy, run: int, log: SimulatedLog, pairs: Pairs) -> Iterator[Row]:
+def _true_attraction(stage: SlateStage) -> np.ndarray:
+    """By candidate: its mean over the first day's visits. NaN if none of them offers it."""
+    parts, turns = stage.parts, some_turns(stage.parts.traffic.open_day(0).visits, stage.briefing)
+    return Survey.of(
+        parts.traffic, parts.attraction(None), parts.clicks, parts.briefing, turns
+    ).mean_attraction
+
+
+def _values(stage: Stage, study: EstimatorStudy, log: SimulatedLog, pairs: Pairs) -> Iterator[Row]:
     if not study.targets:
         return
     options, wanted = EvaluateOptions(reward="click", clip=study.clip), study.asked(OF_VALUE)
@@ -69,15 +80,11 @@ def _values(stage: Stage, study: EstimatorStudy, run: int, log: SimulatedLog, pa
     earlier, later = parts[0]
     curve = cache(lambda: harvested(later.log))
     for name, settings in study.targets.items():
-        try:
-            policy = frozen.build(settings, wholes[0], wholes[0].slots)
-        except InputError as error:
-            raise InputError(f"targets.{name}: {error}") from error
-        day = frozen.train(policy, earlier, options.rewards(earlier.log))
-        target = frozen.frozen_target(policy, later, day, root_key(study.seed, run, "target"))
-        truth = true_value(stage, policy, day, root_key(study.seed, run, "truth"), earlier.log.pages)
-        for _, serving in parts:
-            result = score_target(serving, target, options, wanted, curve)
+        policy, cut = NamedPolicy(name, settings, table="targets."), earlier.log.pages
+        last_day = int(np.ptp(earlier.log.time // 86_400)) if earlier.log.time is not None else 0
+        target, truth = frozen_target(stage, policy, wholes[0], cut, last_day, with_truth=True)
+        for _, logger in parts:
+            result = score_target(logger, target, options, wanted, curve)
             facts = {
                 "truth": truth,
                 "reliable": result.reliable,
@@ -87,7 +94,7 @@ def _values(stage: Stage, study: EstimatorStudy, run: int, log: SimulatedLog, pa
                 estimate = result.estimates.get(estimator, Interval())
                 lack = "it needs pages of several items" if result.supported else "the target is unsupported"
                 refusal = result.skipped.get(estimator, lack) if estimate.mean is None else ""
-                names = {"propensities": serving.source, "target": name, "estimator": estimator}
+                names = {"propensities": logger.source, "target": name, "estimator": estimator}
                 yield names | _parts(estimate) | facts | {"refusal": refusal}
 
 
@@ -117,7 +124,7 @@ def _attractions(
     found = attraction(log, attention, study.clip or np.sqrt(log.rows))
     viewers = np.bincount(log.pairs().of_row, log.truth["true_attraction"]) / found.impressions
     for estimator in study.asked(OF_ATTRACTION):
-        estimate = getattr(found, estimator.removeprefix("attraction_"))
+        estimate = found._asdict()[estimator.removeprefix("attraction_")]
         known = np.isfinite(estimate + truth)
         error = (estimate - truth)[known] if known.any() else np.array([np.nan])
         yield {

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from slatelab.errors import InputError, RunError
-from slatelab.study.execution.paired import NamedPolicy, Stopped, draw_of, play_together
+from slatelab.policies.deploy import NamedPolicy
+from slatelab.study.execution.paired import Stopped, play_together
 from slatelab.study.execution.samples import pack, pack_scores
 from slatelab.study.file.estimators import EstimatorStudy
-from slatelab.worlds.contract import World
+from slatelab.worlds.contract import Measures, World
 
 _BATCH_SECONDS = 0.3  # long enough to hide the cost of a task, and short enough to lose nothing that matters
 
@@ -35,24 +36,29 @@ def play_batch(
 ) -> Played:
     """With `scoring`, each policy's log is scored by that study's estimators, in place of being measured."""
 
-    def records_of(run: int) -> list[np.ndarray]:
-        if scoring is None:
-            stage = world.stage(seed, run, draw_of(world, run), days)
-            return [pack([run], [one]) for one in play_together(stage, policies, seed, run, stopped)]
-        from slatelab.study.execution.trial import trial
-
-        if stopped():
-            raise Stopped
-        studies = (scoring.model_copy(update={"loggers": {p.name: p.settings}}) for p in policies)
-        return [pack_scores(run, trial(world, study, run)) for study in studies]
-
-    played, pace = [], np.inf
+    played: list[list[Measures] | list[np.ndarray]] = []
+    pace = np.inf
     with suppress(Stopped):
         for run in runs:
             start = time.perf_counter()
-            played.append(records_of(run))
+            if scoring is None:
+                played.append(play_together(world.stage_of(seed, run, days), policies, stopped))
+            else:
+                played.append(_scores(world, policies, run, scoring, stopped))
             pace = min(pace, time.perf_counter() - start)
-    return Played([np.concatenate(records) for records in zip(*played, strict=True)], pace)
+    join = partial(pack, runs[: len(played)]) if scoring is None else np.concatenate
+    return Played([join(by_run) for by_run in zip(*played, strict=True)], pace)
+
+
+def _scores(
+    world: World, loggers: list[NamedPolicy], run: int, study: EstimatorStudy, stopped: Callable[[], bool]
+) -> list[np.ndarray]:
+    from slatelab.study.execution.trial import trial
+
+    if stopped():
+        raise Stopped
+    studies = (study.model_copy(update={"loggers": {p.name: p.settings}}) for p in loggers)
+    return [pack_scores(run, trial(world, one, run)) for one in studies]
 
 
 class Workers:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from slatelab.engine.machine import free_memory
 from slatelab.errors import InputError
-from slatelab.study.execution.machine import free_memory
-from slatelab.study.execution.paired import NamedPolicy
+from slatelab.policies.deploy import NamedPolicy
 from slatelab.study.execution.requests import Request, Setup
 from slatelab.study.file.estimators import EstimatorStudy
 from slatelab.study.file.ranges import Range
@@ -47,7 +47,7 @@ class Variant(Generic[S]):
             return {}
         if self.study.stress.ranges:
             return self.study.stress.ranges
-        usual = self.study.world.doubts()  # a log world is fitted for these
+        usual = self.study.world.stress_ranges()  # a log world is fitted for these
         if not (ranges := {f"world.{key}": Range.model_validate(span) for key, span in usual.items()}):
             raise InputError(f'{self.text.origin}: stress: give a range, such as "world.KEY" = [0, 1]')
         return ranges

@@ -89,7 +89,9 @@ def write_study(log: str | Path, out: str | Path = "study.toml", **options: obje
         visits=visits,
         slots=traffic.slots,
         model=world.fitted.posterior.model,
-        ranges="\n".join(f'"world.{key}" = {inline_toml(span)}' for key, span in settings.doubts().items()),
+        ranges="\n".join(
+            f'"world.{key}" = {inline_toml(span)}' for key, span in settings.stress_ranges().items()
+        ),
     )
     with replacing(out) as draft:
         draft.write_text(text, encoding="utf-8")

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.engine.contract import Visit
+from slatelab.engine.briefing import Briefing
+from slatelab.engine.contract import Visit, with_offer
 from slatelab.engine.kernels import kernel
-from slatelab.worlds.contract import Briefing
 
 ITEM = np.dtype(
     [
@@ -81,8 +81,8 @@ def restock(catalogue: Catalogue, day: int) -> tuple[int, int]:
 
 
 @kernel
-def on_offer(catalogue: Catalogue, visit: Visit, number: int, user: int) -> Visit:
-    """The visit under these numbers, with those of its candidates that are on sale, and never none."""
+def on_offer(catalogue: Catalogue, visit: Visit) -> Visit:
+    """The visit with those of its candidates that are on sale, and never none."""
     if catalogue.whole_queries:
         candidates = catalogue.offers[catalogue.starts[visit.query] : catalogue.ends[visit.query]]
     else:
@@ -91,5 +91,4 @@ def on_offer(catalogue: Catalogue, visit: Visit, number: int, user: int) -> Visi
             catalogue.offered[size] = candidate
             size += catalogue.on_sale[candidate]
         candidates = catalogue.offered[: max(size, 1)]
-    slots = min(visit.slots, len(candidates))
-    return Visit(number, visit.day, user, visit.query, visit.group, slots, candidates, visit.features)
+    return with_offer(visit, min(visit.slots, len(candidates)), candidates, visit.features)

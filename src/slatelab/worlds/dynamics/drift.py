@@ -9,10 +9,10 @@ from slatelab.engine.kernels import kernel
 from slatelab.engine.random import Key, child, normal
 from slatelab.errors import InputError
 from slatelab.settings import Probability, Settings
+from slatelab.worlds.attraction import Traits
 from slatelab.worlds.dynamics.catalogue import Catalogue
-from slatelab.worlds.dynamics.sway import Traits
 
-_WITHDRAWN = -1000.0  # the shift that leaves no attraction
+_WITHDRAWN = -1000.0  # the logit offset that leaves no attraction
 
 
 class Drift(NamedTuple):

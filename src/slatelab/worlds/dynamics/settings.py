@@ -1,9 +1,8 @@
-"""The `[world.dynamics]` table. A world of slates adds it as a field, and calls `around` when it loads."""
+"""The `[world.dynamics]` table."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from slatelab.settings import Settings
-from slatelab.worlds.contract import World
 from slatelab.worlds.dynamics.churn import ChurnSettings
 from slatelab.worlds.dynamics.delay import DelaySettings
 from slatelab.worlds.dynamics.drift import DriftSettings
@@ -14,7 +13,11 @@ from slatelab.worlds.dynamics.turnover import TurnoverSettings
 
 _BYTES_PER_SEAT = 40
 _BYTES_PER_CANDIDATE = 96
-_BYTES_PER_PAGE = 56
+_BYTES_PER_PAGE = 72
+
+
+class Dynamic(Protocol):
+    def assumption(self) -> str: ...
 
 
 class Strengths(NamedTuple):
@@ -67,8 +70,12 @@ class DynamicsSettings(Settings):
     """Policies learn late."""
 
     @property
-    def chosen(self) -> list[str]:
-        return [name for name, table in self if table is not None]
+    def chosen(self) -> dict[str, Dynamic]:
+        return {name: table for name, table in self if table is not None}
+
+    @property
+    def changes_world(self) -> bool:
+        return bool(self.chosen.keys() - {"delay"})
 
     def strengths(self) -> Strengths:
         return Strengths(
@@ -80,12 +87,6 @@ class DynamicsSettings(Settings):
             self.suppliers or SupplierSettings.model_validate({"cost": 0.0}),
             self.delay or DelaySettings.model_validate({}),
         )
-
-    def around(self, world: World) -> World:
-        """The world with these dynamics; with none, the world itself."""
-        from slatelab.worlds.dynamics.world import LivingWorld
-
-        return LivingWorld(world, self) if self.chosen else world
 
     def footprint(self, users: int, candidates: int, slots: int, dimensions: int = 0) -> int:
         """About how many bytes they add for each policy on a stage."""

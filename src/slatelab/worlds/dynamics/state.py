@@ -1,12 +1,14 @@
-"""A living world inside the loop: a static one, and the order in which the dynamics act on it."""
+"""A non-stationary world inside the loop: a static one, and the order in which the dynamics act on it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.engine.contract import Day, Page, Visit, arrive, open_day, respond
+from slatelab.clicks.state import attend
+from slatelab.engine.contract import Day, Page, Reals, Visit, arrive, open_day, with_visitor
 from slatelab.engine.kernels import cold_kernel, kernel
 from slatelab.engine.random import Key, child, uniform
+from slatelab.worlds.attraction import attract
 from slatelab.worlds.dynamics.catalogue import Catalogue, on_offer, restock
 from slatelab.worlds.dynamics.churn import EMPTY, Churn, admit, leaves, satisfy
 from slatelab.worlds.dynamics.drift import Drift, drift_items, drift_user, pull_user
@@ -14,18 +16,16 @@ from slatelab.worlds.dynamics.memory import Memory, remember
 from slatelab.worlds.dynamics.satiation import Satiation, boredom
 from slatelab.worlds.dynamics.social import Social, appeal, update_popularity
 from slatelab.worlds.dynamics.suppliers import Suppliers, update_suppliers
-from slatelab.worlds.dynamics.sway import sway
 from slatelab.worlds.dynamics.turnover import Turnover, expire, note_finds
-from slatelab.worlds.slates import attract
+from slatelab.worlds.slates.state import Slates, show
 
 NOW = np.dtype(
     [
         ("first", "i8"),  # the static world's number for today's first visit
         ("turns", "i8"),  # its visits today
         ("served", "i8"),  # the visits that this run has served today
-        ("seat", "i8"),  # the present visitor's
-        ("number", "i8"),  # what the static world calls the present visit,
-        ("user", "i8"),  # and its user
+        ("opening", "i8"),  # this world's own number for today's first visit
+        ("marked", "i8"),  # 1 + the number of the visit whose marks are on the items; 0 if they are stale
         ("recalled", "i8"),  # how many items bear the present visitor's marks
     ]
 )
@@ -34,9 +34,9 @@ _LEAVING, _HABITS, _VISITING, _NEW_USERS, _TASTES, _QUALITY, _EXPIRY, _ENTRY = r
 _NEWCOMERS = 1 << 60  # their visits are numbered from here, by day and user
 
 
-class Living(NamedTuple):
-    static: Any  # reads `shift`
-    shift: np.ndarray  # by slot
+class NonStationary(NamedTuple):
+    static: Slates
+    offsets: np.ndarray  # scratch, by slot: what is added to its logit; empty where nothing ever is
     catalogue: Catalogue
     memory: Memory
     satiation: Satiation
@@ -56,28 +56,28 @@ class Living(NamedTuple):
     def open_day(self, day: int) -> Day:
         now, catalogue = self.now[0], self.catalogue
         now["first"] += now["turns"]
+        now["opening"] += self.visits[day - 1] if day else 0
         now["turns"] = open_day(self.static, day).visits
         arrived, gone = _renew_items(self, day) if day else (0, 0)
         self.visits[day], now["served"] = _renew_users(self, day), 0
         return Day(day, self.visits[day], catalogue.arrived[:arrived], catalogue.gone[:gone])
 
     def arrive(self, number: int, day: int, turn: int) -> Visit:
-        now, seat = self.now[0], self.visitors[turn]
-        user, regulars = self.churn.seats[seat]["user"], self.churn.come[0]
-        keyed = now["first"] + user if user < regulars else _NEWCOMERS + (day << 32) + user
-        like = arrive(self.static, keyed, day, user if user < regulars else user % regulars)
-        now["seat"], now["number"] = seat, keyed
-        now["user"] = seat if self.drift.users.shape[1] else like.user
-        _recall(self, seat, day)
-        return on_offer(self.catalogue, like, number, user if self.names_users else like.user)
+        user = self.churn.seats[self.visitors[turn]]["user"]
+        like = _static_visit(self, user, day)
+        return with_visitor(
+            on_offer(self.catalogue, like), number, day, user if self.names_users else like.user
+        )
 
-    def attract(self, visit: Visit, page: Page) -> None:
-        attract(self.static, _shifted(self, visit, page), page)
-        sway(self.static.clicks, page)
+    def attract(self, visit: Visit, page: Page, offsets: Reals) -> None:
+        attract(self.static.attraction, _set_offsets(self, visit, page), page, self.offsets)
 
-    def respond(self, visit: Visit, page: Page, outcomes: np.ndarray) -> None:
-        respond(self.static, _shifted(self, visit, page), page, outcomes)
-        seat, clicks = self.now[0]["seat"], 0
+    def attend(self, page: Page) -> None:
+        attend(self.static, page)
+
+    def respond(self, visit: Visit, page: Page, outcomes: Reals) -> int:
+        show(self.static, _set_offsets(self, visit, page), page, self.offsets, outcomes)
+        seat, clicks = self.visitors[visit.number - self.now[0]["opening"]], 0
         for slot in range(len(page.slate)):
             self.clicked[clicks] = page.slate[slot]
             clicks += page.rewards[slot] > 0
@@ -89,71 +89,92 @@ class Living(NamedTuple):
                 pull_user(self.drift, seat, candidate)
         satisfy(self.churn, self.churn.seats[seat], clicks)
         self.now[0]["served"] += 1
+        self.now[0]["marked"] = 0
+        return len(page.slate)
 
 
 @kernel
-def _shifted(living: Living, visit: Visit, page: Page) -> Visit:
-    """Set each slot's shift, and return the visit as the static world knows it."""
-    catalogue, now = living.catalogue, living.now[0]
-    for slot in range(len(page.slate)):
-        candidate = np.uint32(page.slate[slot])
-        item = catalogue.items[np.uint32(catalogue.item_of[candidate])]
-        gain = living.drift.gain[candidate]
-        living.shift[slot] = gain + appeal(living.social, item) - boredom(living.satiation, item)
-    number, user = now["number"], now["user"]
-    return Visit(
-        number, visit.day, user, visit.query, visit.group, visit.slots, visit.candidates, visit.features
+def _static_number(world: NonStationary, user: int, day: int) -> int:
+    return world.now[0]["first"] + user if user < world.churn.come[0] else _NEWCOMERS + (day << 32) + user
+
+
+@kernel
+def _static_visit(world: NonStationary, user: int, day: int) -> Visit:
+    regulars = world.churn.come[0]
+    return arrive(
+        world.static, _static_number(world, user, day), day, user if user < regulars else user % regulars
     )
 
 
 @kernel
-def _recall(living: Living, seat: int, day: int) -> None:
+def _set_offsets(world: NonStationary, visit: Visit, page: Page) -> Visit:
+    """Returns the visit as the static world knows it."""
+    catalogue, now = world.catalogue, world.now[0]
+    seat = np.int64(world.visitors[visit.number - now["opening"]])
+    if now["marked"] != visit.number + 1:
+        now["marked"] = visit.number + 1
+        _recall(world, seat, visit.day)  # type: ignore[arg-type]
+    for slot in range(min(len(page.slate), len(world.offsets))):
+        candidate = np.uint32(page.slate[slot])
+        item = catalogue.items[np.uint32(catalogue.item_of[candidate])]
+        gain = world.drift.gain[candidate]
+        world.offsets[slot] = gain + appeal(world.social, item) - boredom(world.satiation, item)
+    user, like = world.churn.seats[seat]["user"], visit.user
+    if world.drift.users.shape[1]:
+        like = seat  # type: ignore[assignment]
+    elif world.names_users:
+        like = _static_visit(world, user, visit.day).user
+    return with_visitor(visit, _static_number(world, user, visit.day), visit.day, like)
+
+
+@kernel
+def _recall(world: NonStationary, seat: int, day: int) -> None:
     """Wipe the last visitor's marks from the items and topics, and put on this one's."""
-    items, topics, now = living.catalogue.items, living.satiation.topics, living.now[0]
+    items, topics, now = world.catalogue.items, world.satiation.topics, world.now[0]
     for index in range(now["recalled"]):
-        item = items[living.recalled[index]]
+        item = items[world.recalled[index]]
         item["fatigue"] = item["own_buzz"] = topics[np.uint32(item["topic"])] = 0.0
-    now["recalled"], clicks = living.memory.held[seat], living.memory.clicks[seat * living.memory.size :]
+    now["recalled"], clicks = world.memory.held[seat], world.memory.clicks[seat * world.memory.size :]
     for index in range(now["recalled"]):
         click = clicks[index]
         item, age = items[click["item"]], np.uint32(day - click["day"])
-        living.recalled[index], fatigue = click["item"], living.satiation.left[age]
+        world.recalled[index], fatigue = click["item"], world.satiation.left[age]
         topics[np.uint32(item["topic"])] += fatigue
         if click["day"] >= item["born"]:  # else it was a forerunner that they clicked
             item["fatigue"] += fatigue
-            item["own_buzz"] += living.social.left[age]
+            item["own_buzz"] += world.social.left[age]
 
 
 @cold_kernel
-def _renew_items(living: Living, day: int) -> tuple[int, int]:
+def _renew_items(world: NonStationary, day: int) -> tuple[int, int]:
     """The night's work on the catalogue. Returns how many candidates have arrived, and how many have gone."""
-    items, key, served = living.catalogue.items, child(living.key, day), living.now[0]["served"]
-    stocks_move = living.turnover.rate > 0 or len(living.suppliers.places) > 0
-    if not (stocks_move or living.social.strength or living.drift.item_kept < 1):
+    items, key, served = world.catalogue.items, child(world.key, day), world.now[0]["served"]
+    stocks_move = world.turnover.rate > 0 or len(world.suppliers.places) > 0
+    if not (stocks_move or world.social.strength or world.drift.item_kept < 1):
         return 0, 0
-    if 0 < served < living.visits[day - 1]:  # an arm of an A/B test stands for all of the traffic
+    if 0 < served < world.visits[day - 1]:  # an arm of an A/B test stands for all of the traffic
         for number in range(len(items)):
-            items[number]["clicks"] *= living.visits[day - 1] / served
-    if living.social.strength:
-        update_popularity(living.social, items)
+            items[number]["clicks"] *= world.visits[day - 1] / served
+    if world.social.strength:
+        update_popularity(world.social, items)
     changes = 0, 0
     if stocks_move:
-        note_finds(living.turnover, items, day - 1)
-        update_suppliers(living.suppliers, items, day, child(key, _ENTRY))
-        expire(living.turnover, items, day, child(key, _EXPIRY))
-        changes = restock(living.catalogue, day)
-    drift_items(living.drift, living.catalogue, day, child(key, _QUALITY))
+        note_finds(world.turnover, items, day - 1)
+        update_suppliers(world.suppliers, items, day, child(key, _ENTRY))
+        expire(world.turnover, items, day, child(key, _EXPIRY))
+        changes = restock(world.catalogue, day)
+    drift_items(world.drift, world.catalogue, day, child(key, _QUALITY))
     for number in range(len(items)):
         items[number]["clicks"] = 0.0
     return changes
 
 
 @cold_kernel
-def _renew_users(living: Living, day: int) -> int:
+def _renew_users(world: NonStationary, day: int) -> int:
     """The night's work on the users. Returns how many visit today."""
-    churn, drift, key, always = living.churn, living.drift, child(living.key, day), child(living.key, 0)
+    churn, drift, key, always = world.churn, world.drift, child(world.key, day), child(world.key, 0)
     leaving, tastes, visiting = child(key, _LEAVING), child(key, _TASTES), child(key, _VISITING)
-    regulars, turns = churn.come[0], living.now[0]["turns"]
+    regulars, turns = churn.come[0], world.now[0]["turns"]
     newcomer, visitors, retained = churn.come[day - 1] if day else 0, 0, 0
     for place in range(len(churn.seats)):
         seat = churn.seats[place]
@@ -166,14 +187,14 @@ def _renew_users(living: Living, day: int) -> int:
         elif newcomer < churn.come[day]:
             user, newcomer = newcomer, newcomer + 1
             admit(churn, seat, user, child(always, _HABITS))
-            living.memory.held[place] = living.memory.cursor[place] = 0
+            world.memory.held[place] = world.memory.cursor[place] = 0
             if day:
                 drift_user(drift, place, 0.0, child(child(always, _NEW_USERS), user))
         else:
             continue
         retained += user < regulars
         has_turn = turns == regulars or user % regulars < turns  # some days of a log's week are quieter
-        living.visitors[visitors] = place
+        world.visitors[visitors] = place
         visitors += has_turn and uniform(child(visiting, user)) < seat["activity"]
     churn.retained[day] = retained
     return visitors

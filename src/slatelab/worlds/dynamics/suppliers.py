@@ -11,7 +11,7 @@ from slatelab.errors import InputError
 from slatelab.settings import Probability, Settings
 from slatelab.worlds.contract import MAX_ITEMS, Measures, Metric
 from slatelab.worlds.dynamics.catalogue import launch
-from slatelab.worlds.slates import gini
+from slatelab.worlds.slates.stage import gini
 
 METRICS = {
     "suppliers_alive": Metric("suppliers alive"),

@@ -1,13 +1,13 @@
 """The best fixed slate for the whole population, against which regret is counted."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.clicks.contract import attend
 from slatelab.clicks.pbm import PositionBased
+from slatelab.clicks.state import ClickModel, attend
 from slatelab.engine.contract import Page
-from slatelab.engine.kernels import compiled, kernel
+from slatelab.engine.kernels import kernel
 from slatelab.worlds.feed.tastes import Tastes
 
 _SAMPLE_OF_USERS = 10_000
@@ -16,7 +16,16 @@ _RIVALS_PER_SLOT = 4
 _USERS_IN_SEARCH = 400
 
 
-def best_fixed_clicks(tastes: Tastes, clicks: Any, slots: int) -> float:
+class _Search(NamedTuple):
+    clicks: ClickModel
+    page: Page
+    items: np.ndarray
+    table: np.ndarray  # (items, users)
+    order: np.ndarray  # rows of the table: the slate, then its rivals
+    best: np.ndarray  # one number: the answer
+
+
+def best_fixed_clicks(tastes: Tastes, clicks: ClickModel, slots: int) -> float:
     """Its expected clicks per visit.
 
     With position-based clicks the best slate is the most attractive items, the best where most people look.
@@ -28,8 +37,11 @@ def best_fixed_clicks(tastes: Tastes, clicks: Any, slots: int) -> float:
     order = np.argsort(-means)[: _RIVALS_PER_SLOT * slots]
     if isinstance(clicks, PositionBased):
         return float(means[order[:slots]] @ np.sort(clicks.examination)[::-1])
-    page = Page(np.zeros(slots, np.int32), np.zeros(slots), np.zeros(slots), np.zeros(slots))
-    return _search(clicks, page, items, table, order)
+    from slatelab.engine.linking import bind
+
+    search = _Search(clicks, Page.empty(slots), items, np.ascontiguousarray(table), order, np.zeros(1))
+    bind(_search, [search])[0]()
+    return float(search.best[0])
 
 
 def _shortlist(tastes: Tastes) -> np.ndarray:
@@ -42,26 +54,26 @@ def _shortlist(tastes: Tastes) -> np.ndarray:
     return np.argpartition(-mean / np.sqrt(1 + np.pi / 8 * variance), _SHORTLIST)[:_SHORTLIST]
 
 
-@compiled
-def _search(clicks: Any, page: Page, items: np.ndarray, table: np.ndarray, order: np.ndarray) -> float:
+@kernel
+def _search(search: _Search) -> None:
     """Try each lower row of `order` in each slot, and keep the swaps that gain."""
+    _, page, _, table, order, _ = search
     users = min(table.shape[1], _USERS_IN_SEARCH)
-    best = _expected_clicks(clicks, page, items, table, order, users)
+    best = _expected_clicks(search, users)
     for slot in range(len(page.slate)):
         for rival in range(slot + 1, min(len(order), slot + 1 + _USERS_IN_SEARCH // len(page.slate))):
             order[slot], order[rival] = order[rival], order[slot]
-            value = _expected_clicks(clicks, page, items, table, order, users)
+            value = _expected_clicks(search, users)
             if value > best:
                 best = value
             else:
                 order[slot], order[rival] = order[rival], order[slot]
-    return _expected_clicks(clicks, page, items, table, order, table.shape[1])
+    search.best[0] = _expected_clicks(search, table.shape[1])
 
 
 @kernel
-def _expected_clicks(
-    clicks: Any, page: Page, items: np.ndarray, table: np.ndarray, order: np.ndarray, users: int
-) -> float:
+def _expected_clicks(search: _Search, users: int) -> float:
+    clicks, page, items, table, order, _ = search
     total = 0.0
     for user in range(users):
         for slot in range(len(page.slate)):

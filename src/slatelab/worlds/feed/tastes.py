@@ -1,10 +1,11 @@
 """Users, items, and how much each attracts the other."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.engine.kernels import hook, kernel, vector_kernel
+from slatelab.engine.contract import Page, Reals, Visit
+from slatelab.engine.kernels import vector_kernel
 
 QUALITY_SPREAD = 0.6
 LARGEST_TABLE = 2_000_000  # users x items
@@ -45,45 +46,23 @@ class Tastes(NamedTuple):
         table += 1
         return np.reciprocal(table, out=table)
 
+    def drifting(self, users: np.ndarray | None) -> "Tastes":
+        return self if users is None else self._replace(users=users, table=np.zeros((0, 0), np.float32))
 
-@hook
-def fill_attraction(tastes: Any, user: int, slate: np.ndarray, attraction: np.ndarray) -> None:
-    if len(tastes.table):
-        _look_up(tastes.table, user, slate, attraction)
-    else:
-        _fill_utility(tastes, tastes.users[user], slate, attraction)
-        _sigmoid(attraction)
-
-
-class SwayedTastes(NamedTuple):
-    """Tastes in a living world."""
-
-    users: np.ndarray  # as in Tastes, like the next three
-    items: np.ndarray
-    quality: np.ndarray
-    table: np.ndarray
-    tabled: bool  # there is a table, and nothing ever changes
-    today: np.ndarray  # the users' vectors now
-    shift: np.ndarray  # by slot: added to utility
-
-    def fill_attraction(self, user: int, slate: np.ndarray, attraction: np.ndarray) -> None:
-        if self.tabled:
-            _look_up(self.table, user, slate, attraction)
+    def attract(self, visit: Visit, page: Page, offsets: Reals) -> None:
+        """Only tastes that are `drifting` get offsets."""
+        if len(self.table):
+            for slot in range(len(page.slate)):
+                page.attraction[slot] = self.table[np.uint32(page.slate[slot]), np.uint32(visit.user)]
         else:
-            _fill_utility(self, self.today[user], slate, attraction)
-            for slot in range(len(slate)):
-                attraction[slot] += self.shift[slot]
-            _sigmoid(attraction)
-
-
-@kernel
-def _look_up(table: np.ndarray, user: int, slate: np.ndarray, attraction: np.ndarray) -> None:
-    for slot in range(len(slate)):
-        attraction[slot] = table[np.uint32(slate[slot]), np.uint32(user)]
+            _fill_utility(self, self.users[visit.user], page.slate, page.attraction)
+            for slot in range(min(len(offsets), len(page.slate))):
+                page.attraction[slot] += offsets[slot]
+            _sigmoid(page.attraction)
 
 
 @vector_kernel
-def _fill_utility(tastes: Any, vector: np.ndarray, slate: np.ndarray, utility: np.ndarray) -> None:
+def _fill_utility(tastes: Tastes, vector: np.ndarray, slate: np.ndarray, utility: np.ndarray) -> None:
     for slot in range(len(slate)):
         item = np.uint32(slate[slot])
         total = tastes.quality[item]

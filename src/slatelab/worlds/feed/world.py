@@ -1,20 +1,24 @@
 """The feed world as a study sees it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from slatelab.engine.loop import Run
-from slatelab.engine.random import Key, generator, root_key
+from slatelab.clicks.pbm import PositionBasedSettings
+from slatelab.clicks.state import ClickModel
+from slatelab.clicks.ubm import BrowsingSettings
+from slatelab.engine.briefing import Briefing
+from slatelab.engine.random import generator
+from slatelab.engine.tables import Feature, Tables
 from slatelab.settings import Assumption
-from slatelab.worlds.contract import Briefing, Measures, Stage, World
-from slatelab.worlds.dynamics.settings import DynamicsSettings
+from slatelab.worlds.attraction import Traits
+from slatelab.worlds.composed import SlateWorld
 from slatelab.worlds.feed.best_slate import best_fixed_clicks
-from slatelab.worlds.feed.state import Feed
 from slatelab.worlds.feed.tastes import QUALITY_SPREAD, Tastes
-from slatelab.worlds.slates import BYTES_PER_CANDIDATE, METRICS, Exposure, measure_slates
+from slatelab.worlds.slates.stage import BYTES_PER_CANDIDATE, Parts
 from slatelab.worlds.synthetic import SyntheticSettings
+from slatelab.worlds.traffic import Population
 
 
 class FeedSettings(SyntheticSettings):
@@ -22,48 +26,70 @@ class FeedSettings(SyntheticSettings):
 
     dimensions: int = Field(6, ge=1, le=1024)
     """The length of the user and item vectors."""
-    dynamics: DynamicsSettings = Field({})  # type: ignore[assignment]
-    """What changes over a run."""
 
-    def load(self) -> World:
-        return self.dynamics.around(FeedWorld(self))
+    def load(self) -> "FeedWorld":
+        return FeedWorld(self)
 
     def footprint(self, policies: int) -> int:
         vectors = 8 * (self.users + self.items) * (self.dimensions + 4)
-        living = self.dynamics.footprint(self.users, self.items, self.slate, self.dimensions)
-        return vectors + policies * (self.items * BYTES_PER_CANDIDATE + living)
+        dynamics = self.dynamics.footprint(self.users, self.items, self.slate, self.dimensions)
+        return vectors + policies * (self.items * BYTES_PER_CANDIDATE + dynamics)
 
-    def doubts(self) -> dict[str, list[Any]]:
-        has_steepness = getattr(self.clicks, "examination", ()) is None and hasattr(self.clicks, "steepness")
-        return ({"clicks.steepness": [0.5, 2.0]} if has_steepness else {}) | {
+    def stress_ranges(self) -> dict[str, list[object]]:
+        clicks = self.clicks
+        has_steepness = isinstance(clicks, BrowsingSettings) or (
+            isinstance(clicks, PositionBasedSettings) and clicks.examination is None
+        )
+        steepness: dict[str, list[object]] = {"clicks.steepness": [0.5, 2.0]} if has_steepness else {}
+        return steepness | {
             "clicks.model": ["pbm", "cascade", "dbn", "ubm"],  # after the steepness, which it may discard
             "dynamics.satiation.strength": [0.0, 1.0],
             "dynamics.delay.lag_days": [0.0, 2.0],
         }
 
 
-class Population(NamedTuple):
+class _Draw(NamedTuple):
     """What the world's seed fixes."""
 
     tastes: Tastes
-    clicks: Any
+    clicks: ClickModel
     best_clicks: float
 
 
-class FeedWorld(World):
-    metrics = METRICS
-
+class FeedWorld(SlateWorld):
     def __init__(self, settings: FeedSettings) -> None:
+        super().__init__(settings.dynamics)
         self.settings = settings
-        self.catalogue = np.arange(settings.items, dtype=np.int32)
+        self.catalogue, self.users = (
+            np.arange(size, dtype=np.int32) for size in (settings.items, settings.users)
+        )
         self._fixed = None if settings.seed is None else self._draw(np.random.default_rng(settings.seed))
 
-    def stage(self, seed: int, run: int, draw: int, days: int) -> "FeedStage":
+    def parts(self, seed: int, run: int, draw: int, days: int) -> Parts:
         tastes, clicks, best_clicks = self._fixed or self._draw(generator(seed, draw, "world"))
-        feed = Feed(tastes, clicks, self.catalogue, self.settings.slate, root_key(seed, run, "clicks"))
-        return FeedStage(feed, best_clicks, days, (seed, run))
+        world, catalogue = self.settings, self.catalogue
+        features = {f"vector_{index}": Feature("item", column) for index, column in enumerate(tastes.items.T)}
+        tables = Tables(catalogue, catalogue, user_ids=self.users, features=features)
+        starts = np.array([0, world.items])
+        return Parts(
+            Briefing(
+                world.slate,
+                days,
+                starts,
+                world.users,
+                vectors=tastes.items,
+                own_tables=tables,
+                stream=(seed, run),
+            ),
+            Population(world.users, world.slate, catalogue),
+            tastes.drifting,
+            clicks,
+            lambda: Traits(tastes.users, tastes.items, tastes.quality, np.zeros(1), QUALITY_SPREAD),
+            lambda: best_clicks,
+            catalogue,
+        )
 
-    def assumptions(self) -> list[Assumption]:
+    def static_assumptions(self) -> list[Assumption]:
         world = self.settings
         drawn = "Each run draws its own" if world.seed is None else f"Seed {world.seed} fixes the"
         return [
@@ -78,27 +104,9 @@ class FeedWorld(World):
             world.clicks.assumption(),
         ]
 
-    def _draw(self, rng: np.random.Generator) -> Population:
+    def _draw(self, rng: np.random.Generator) -> _Draw:
         world = self.settings
         tastes = Tastes.draw(rng, world.users, world.items, world.dimensions)
         clicks = world.clicks.state(world.slate, world.items, rng)
-        return Population(tastes, clicks, best_fixed_clicks(tastes, clicks, world.slate))
-
-
-class FeedStage(Stage):
-    best_clicks: float
-
-    def __init__(self, feed: Feed, best_clicks: float, days: int, stream: tuple[int, int]) -> None:
-        self.feed, self.best_clicks = feed, best_clicks
-        users, items = feed.tastes.users, feed.tastes.items
-        self.briefing = Briefing(
-            feed.slots, days, np.array([0, len(items)]), len(users), item_vectors=items, stream=stream
-        )
-
-    def start(self, policy: Any, key: Key) -> Run:
-        feed, days = self.feed, self.briefing.days
-        exposure = Exposure.empty(feed.catalogue, len(feed.catalogue), days)
-        return Run.start(feed, policy, exposure, key, slots=feed.slots, days=days, groups=1, outcomes=2)
-
-    def measure(self, run: Run) -> Measures:
-        return measure_slates(run, self.best_clicks)
+        best_clicks = best_fixed_clicks(tastes, clicks, world.slate) if "regret" in self.metrics else np.nan
+        return _Draw(tastes, clicks, best_clicks)

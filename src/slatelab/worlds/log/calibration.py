@@ -11,7 +11,7 @@ from slatelab.logs.log import number_keys
 from slatelab.stats.shrinkage import smoothed_rate
 from slatelab.worlds.contract import Calibration
 from slatelab.worlds.log.fitted import FittedLog
-from slatelab.worlds.log.traffic import DAY
+from slatelab.worlds.log.requests import DAY
 
 FALSE_ALARMS = 0.01  # the most that a right model fails by chance, over all slices
 FEWEST_CLICKS = 30  # for a slice to fail

@@ -1,4 +1,4 @@
-"""Reads the lists of what may be shown for each query."""
+"""Reads the lists of what may be shown, by query or by request."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,38 +7,49 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from slatelab.engine.tables import codes_among
 from slatelab.errors import InputError
+from slatelab.logs.features import read_keyed
 from slatelab.logs.log import Log
-from slatelab.logs.table import log_column, read_table
 from slatelab.worlds.contract import MAX_ITEMS
+from slatelab.worlds.offers import Listed
 
 
 def read_candidates(
     path: Path, train: Log, held_out: Log, columns: Mapping[str, str]
-) -> tuple[Log, Log, tuple[np.ndarray, np.ndarray]]:
-    """The logs with any new item ids added, and the listed (query, item) pairs in their codes.
+) -> tuple[Log, Log, Listed]:
+    """The logs with any new item ids added, and the lists in their codes.
 
-    A list with no query column holds for every query. Queries that the log lacks are left out.
+    A list with neither key holds for every query. Queries and requests that the log lacks are left out.
     """
-    schema = {"item_id": log_column("item_id"), "query": log_column("query", required=False)}
-    try:
-        table = read_table(path, schema, {ours: columns[ours] for ours in schema if ours in columns})
-    except InputError:  # the list need not use the log's own column names
-        table = read_table(path, schema)
+    table = read_keyed(path, "item_id", ("query", "request_id"), columns)
     item, item_ids = pd.factorize(np.concatenate([held_out.item_ids, table["item_id"]]).astype(object))
-    item, queries = item[len(held_out.item_ids) :], len(held_out.query_ids)
-    if "query" in table:
-        query = pd.Index(held_out.query_ids, dtype=object).get_indexer(pd.Index(table["query"], dtype=object))
-        query, item = query[query >= 0], item[query >= 0]
-    else:
-        if queries * len(item) > MAX_ITEMS:
+    item, queries, request = item[len(held_out.item_ids) :], len(held_out.query_ids), None
+    if "request_id" in table:
+        if train.request_ids is None or held_out.request_ids is None:
             raise InputError(
-                f"{table.name}: {len(item):,} items for each of {queries:,} queries are too many; "
-                "add a query column"
+                f"{table.name} lists candidates by request, but the request ids of {train.name} are not at "
+                "hand; name the log itself as world.path, and raise max_request_ids if it is long"
             )
-        query, item = np.repeat(np.arange(queries), len(item)), np.tile(item, queries)
-    if not len(item):
+        request = codes_among(np.concatenate([train.request_ids, held_out.request_ids]), table["request_id"])
+        row = np.flatnonzero(request >= 0)
+        request = request[row]
+        query = np.append(train.query, held_out.query)[request]
+    elif "query" in table:
+        query = codes_among(held_out.query_ids, table["query"])
+        row = np.flatnonzero(query >= 0)
+        query = query[row]
+    elif queries * len(item) > MAX_ITEMS:
         raise InputError(
-            f"{table.name}: it lists no item for any query of {train.name}; check the query column"
+            f"{table.name}: {len(item):,} items for each of {queries:,} queries are too many; "
+            "add a query column"
         )
-    return replace(train, item_ids=item_ids), replace(held_out, item_ids=item_ids), (query, item)
+    else:
+        query, row = np.divmod(np.arange(queries * len(item)), max(len(item), 1))
+    if not len(row):
+        key = "query" if request is None else "request_id"
+        raise InputError(
+            f"{table.name}: it lists no item for any {key} of {train.name}; check the {key} column"
+        )
+    listed = Listed(query, item[row], request, {name: values[row] for name, values in table.others.items()})
+    return replace(train, item_ids=item_ids), replace(held_out, item_ids=item_ids), listed

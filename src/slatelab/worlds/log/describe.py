@@ -6,11 +6,11 @@ import numpy as np
 
 from slatelab.settings import Assumption
 from slatelab.worlds.log.fitted import CLICKS_THAT_SUPPORT, FittedLog
-from slatelab.worlds.log.settings import LogSettings
+from slatelab.worlds.log.options import LogOptions
 from slatelab.worlds.log.traffic import Traffic
 
 
-def assumptions(fitted: FittedLog, settings: LogSettings, traffic: Traffic) -> list[Assumption]:
+def assumptions(fitted: FittedLog, settings: LogOptions, traffic: Traffic) -> list[Assumption]:
     posterior, queries, curve = fitted.posterior, len(np.unique(fitted.split.query)), fitted.examination
     offered = "all the items logged for its query" if queries > 1 else "all the items in the log"
     offered = "the items of one logged page" if settings.reorder_only else offered
@@ -62,7 +62,7 @@ def assumptions(fitted: FittedLog, settings: LogSettings, traffic: Traffic) -> l
     return lines
 
 
-def notes(fitted: FittedLog, settings: LogSettings) -> list[str]:
+def notes(fitted: FittedLog, settings: LogOptions) -> list[str]:
     lines = [*fitted.posterior.notes, None if withheld(fitted) else fitted.separation.message]
     if thin := int(fitted.unsupported[fitted.on_offer].sum()):
         lines.append(

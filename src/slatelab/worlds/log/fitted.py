@@ -20,7 +20,7 @@ _PAIRS_KEPT = 4_000_000  # over all the draws that are kept
 
 
 class Draw(NamedTuple):
-    users: Parameters
+    parameters: Parameters
     boost: np.ndarray  # by segment: multiplies attraction
     per_click: np.ndarray  # (pairs, money metrics)
 
@@ -67,5 +67,7 @@ class FittedLog:
 
     def expected_clicks(self, draw: Draw | None = None) -> np.ndarray:
         """The chance of a click on each held-out row, in this draw or in the best fit."""
-        parameters, boost = (draw.users, draw.boost) if draw else (self.posterior.best, self.segments.boost)
+        parameters, boost = (
+            (draw.parameters, draw.boost) if draw else (self.posterior.best, self.segments.boost)
+        )
         return forecast(parameters, self.split.held_out, boost[self.segments.held_out]).chance

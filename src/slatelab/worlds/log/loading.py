@@ -1,51 +1,60 @@
 """From settings to a fitted log. Settings that leave the fit unchanged share it."""
 
 from collections.abc import Callable
-from pathlib import Path
 from threading import RLock
 from typing import Any, TypeVar
 
 from slatelab.clicks.fitting.split import hold_out
 from slatelab.engine.sources import digest
 from slatelab.errors import InputError
+from slatelab.logs.features import with_features
 from slatelab.logs.options import ReadOptions
 from slatelab.logs.read import read_log
 from slatelab.worlds.log.candidates import read_candidates
 from slatelab.worlds.log.fitted import FittedLog
+from slatelab.worlds.log.options import LogOptions
 from slatelab.worlds.log.saving import SUFFIX, Saved, read_world
-from slatelab.worlds.log.settings import LogSettings
+from slatelab.worlds.offers import Listed
 
 T = TypeVar("T")
 
-_KEPT = 8  # a log, and a fit of each click model
+_KEPT = 8  # a log, its candidates, and a fit of each click model
 _recent: dict[str, Any] = {}
 _lock = RLock()
 
 
-def load_fitted(settings: LogSettings) -> FittedLog:
-    options = settings.read_options()
-    source = digest(str(settings.path), settings.path, settings.holdout, *options.values())
+def load_fitted(settings: LogOptions) -> tuple[FittedLog, Listed | None]:
+    options = (
+        *settings.read_options().values(),
+        settings.features,
+        settings.item_features,
+        settings.user_features,
+    )
+    source = digest(str(settings.path), settings.path, settings.holdout, *options)
     saved = _once(source, lambda: _read(settings))
-    model = settings.clicks.model or saved.model
-
-    def fit() -> FittedLog:
-        train, held_out, listed = saved.train, saved.held_out, None
-        if settings.candidates:
-            train, held_out, listed = read_candidates(settings.candidates, train, held_out, settings.columns)
-        solution = saved.solution if model == saved.model and not listed else None
-        return FittedLog(train, held_out, model, listed, solution)
-
-    return _once(digest(source, model, settings.candidates), fit)
+    train, held_out, listed, model = saved.train, saved.held_out, None, settings.clicks.model or saved.model
+    if path := settings.candidates:
+        source = digest(source, path)
+        train, held_out, listed = _once(source, lambda: read_candidates(path, *saved[:2], settings.columns))
+    solution = saved.solution if model == saved.model and not listed else None
+    return _once(
+        digest(source, model), lambda: FittedLog(train, held_out, model, listed and listed[:2], solution)
+    ), listed
 
 
-def _read(settings: LogSettings) -> Saved:
-    path: Path = settings.path
+def _read(settings: LogOptions) -> Saved:
+    path, tables = settings.path, (settings.item_features, settings.user_features, settings.columns)
     if path.suffix.lower() != SUFFIX:
-        return Saved(*hold_out(read_log(path, **settings.read_options()), settings.holdout), "auto", None)
-    for key in ("holdout", *ReadOptions.model_fields):
-        if getattr(settings, key) != LogSettings.model_fields[key].get_default(call_default_factory=True):
+        log = with_features(read_log(path, features=settings.features, **settings.read_options()), *tables)
+        return Saved(*hold_out(log, settings.holdout), "auto", None)
+    for key, value in settings:
+        is_default = key not in LogOptions.model_fields or value == LogOptions.model_fields[key].get_default(
+            call_default_factory=True
+        )
+        if key in ("holdout", "features", *ReadOptions.model_fields) and not is_default:
             raise InputError(f"world.{key}: {path.name} is already read and split; leave the key out")
-    return read_world(path)
+    saved = read_world(path)
+    return saved._replace(held_out=with_features(saved.held_out, *tables))
 
 
 def _once(key: str, make: Callable[[], T]) -> T:

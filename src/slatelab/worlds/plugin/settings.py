@@ -1,33 +1,33 @@
 """The table that names a user's own user model."""
 
-from slatelab.engine.random import generator
-from slatelab.plugins.contract import USER_MODEL, WorldFacts
+import numpy as np
+
+from slatelab.engine.briefing import Briefing
+from slatelab.plugins.contract import USER_MODEL
 from slatelab.plugins.settings import PluginSettings
 from slatelab.worlds.contract import World
-from slatelab.worlds.slates import BYTES_PER_CANDIDATE
+from slatelab.worlds.slates.stage import BYTES_PER_CANDIDATE
 from slatelab.worlds.synthetic import SyntheticSettings
 
 
 class UserPluginSettings(PluginSettings, SyntheticSettings):
-    """A class with `attract`. Every user visits once a day."""
+    """A class with `attract`, and perhaps `tables`. A day has as many visits as there are users."""
 
     role = USER_MODEL
-    reserved = tuple(SyntheticSettings.model_fields)
+    reserved = tuple(SyntheticSettings.model_fields.keys() - {"dynamics"})
 
     def load(self) -> World:
         from slatelab.worlds.plugin.world import UserWorld
 
-        return UserWorld(self)
+        return UserWorld(self, self)
 
-    def facts(self, days: int, *stream: int | str) -> WorldFacts:
-        return WorldFacts(self.items, self.slate, generator(*stream), self.users, days)
-
-    def trial(self) -> WorldFacts:
-        return self.facts(self.plugin.beside.get("days", 1))
+    def trial(self) -> Briefing:
+        return Briefing(self.slate, self.plugin.beside.get("days", 1), np.array([0, self.items]), self.users)
 
     def footprint(self, policies: int) -> int:
         """What the class itself holds cannot be known."""
-        return policies * (self.users + self.items) * BYTES_PER_CANDIDATE
+        dynamics = self.dynamics.footprint(self.users, self.items, self.slate)
+        return policies * ((self.users + self.items) * BYTES_PER_CANDIDATE + dynamics)
 
     @property
     def holds_gil(self) -> bool:

@@ -1,128 +1,129 @@
 """The world of a user's own user model."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from slatelab.engine.briefing import Briefing
 from slatelab.engine.callback import call, is_set
-from slatelab.engine.contract import Day, Page, Visit
-from slatelab.engine.loop import Run
+from slatelab.engine.contract import Day, Ids, Page, Reals, Visit, with_offer
+from slatelab.engine.kernels import kernel
 from slatelab.engine.random import Key, child, generator, root_key
 from slatelab.errors import InputError
-from slatelab.plugins.frames import frame_of, morning_frame
+from slatelab.plugins.frames import Frame, frame_of, morning_frame
 from slatelab.plugins.methods import Method, ask
+from slatelab.plugins.settings import PluginSettings
 from slatelab.settings import Assumption
-from slatelab.worlds.contract import Briefing, Measures, Stage, World
-from slatelab.worlds.slates import METRICS, Exposure, attract, click_through, measure_slates
-
-if TYPE_CHECKING:
-    from slatelab.worlds.plugin.settings import UserPluginSettings
+from slatelab.worlds.attraction import Traits, add_to_logits
+from slatelab.worlds.composed import SlateWorld
+from slatelab.worlds.plugin.tables import traffic_of
+from slatelab.worlds.slates.stage import METRICS, Parts
+from slatelab.worlds.slates.survey import Survey, some_turns
+from slatelab.worlds.synthetic import SyntheticSettings
 
 
 class UserPlugin(NamedTuple):
     on_attract: Method
     on_update: Method
     on_wake: Method
-    clicks: Any
-    catalogue: np.ndarray  # 0, 1, 2, ...
-    no_features: np.ndarray
-    users: int
-    slots: int
-    click_key: Key
+    item: Ids  # by candidate; empty where the two are the same
+    offered: Ids  # scratch, like the next
+    slate: Ids
+    no_features: Reals
     update_key: Key
     wake_key: Key
 
-    def open_day(self, day: int) -> Day:
-        morning = Day(day, self.users, self.catalogue[:0], self.catalogue[:0])
+    def wake(self, day: Day) -> None:
         if is_set(self.on_wake.body):
-            call(self.on_wake.body, morning_frame(morning, child(self.wake_key, day), self.no_features))
-        return morning
+            call(self.on_wake.body, morning_frame(day, child(self.wake_key, day.number), self.no_features))
 
-    def arrive(self, number: int, day: int, turn: int) -> Visit:
-        return Visit(number, day, turn, 0, 0, self.slots, self.catalogue, self.no_features)
+    def attract(self, visit: Visit, page: Page, offsets: Reals) -> None:
+        ask(self.on_attract, _frame(self, visit, page, np.uint64(0), page.attraction), page.attraction)
+        add_to_logits(page.attraction, offsets)
 
-    def attract(self, visit: Visit, page: Page) -> None:
-        ask(
-            self.on_attract,
-            frame_of(visit, page.slate, page.rewards, np.uint64(0), page.attraction),
-            page.attraction,
+    def react(self, visit: Visit, page: Page) -> None:
+        if is_set(self.on_update.body):
+            call(
+                self.on_update.body,
+                _frame(self, visit, page, child(self.update_key, visit.number), self.no_features),
+            )
+
+
+@kernel
+def _frame(model: UserPlugin, visit: Visit, page: Page, key: Key, answer: Reals) -> Frame:
+    """The model knows items, where policies know a query's items."""
+    candidates, slate = visit.candidates, page.slate
+    if len(model.item):
+        candidates, slate = model.offered[: len(candidates)], model.slate[: len(slate)]
+        for index in range(len(candidates)):
+            candidates[index] = model.item[visit.candidates[index]]
+        for slot in range(len(slate)):
+            slate[slot] = model.item[page.slate[slot]]
+    seen = with_offer(visit, visit.slots, candidates, visit.features)
+    return frame_of(seen, slate, page.rewards, key, answer, model.no_features)
+
+
+class UserWorld(SlateWorld):
+    """Where users change with what they are shown, no slate is a lasting yardstick, so there is no regret."""
+
+    def __init__(self, settings: SyntheticSettings, plugin: PluginSettings) -> None:
+        changes = bool({"update", "wake"} & plugin.plugin.methods)
+        super().__init__(
+            settings.dynamics, {n: m for n, m in METRICS.items() if n != "regret" or not changes}
+        )
+        self.settings, self.plugin = settings, plugin
+
+    def parts(self, seed: int, run: int, draw: int, days: int) -> Parts:
+        world, plugin = self.settings, self.plugin
+        stream = (seed, draw) if world.seed is None else (world.seed,)
+        sizes = Briefing(
+            world.slate, days, np.array([0, world.items]), world.users, stream=(*stream, "world")
+        )
+        model = plugin.plugin.instance(sizes)
+        tables: Callable[[], Mapping[str, object]] = getattr(model, "tables", dict)
+        traffic, briefing = traffic_of(tables, replace(sizes, stream=(seed, run)))
+        item = briefing.tables.item
+        if (vectors := getattr(model, "item_vectors", None)) is not None:
+            if np.ndim(vectors) != 2 or len(vectors) != world.items:
+                raise InputError(
+                    f"world: item_vectors has the shape {np.shape(vectors)}; give it a row for each item"
+                )
+            briefing = replace(briefing, vectors=np.asarray(vectors, float)[item])
+        clicks = world.clicks.state(world.slate, len(item), generator(*stream, "click model"))
+
+        def attraction(users: np.ndarray | None = None) -> UserPlugin:
+            """The same users for each policy, in a copy of its own."""
+            methods = plugin.methods(plugin.plugin.instance(sizes))
+            return UserPlugin(
+                **{f"on_{name}": method for name, method in methods.items()},
+                item=item[:0] if np.array_equal(item, np.arange(world.items)) else item,
+                offered=np.zeros(briefing.widest, np.int32),
+                slate=np.zeros(world.slate, np.int32),
+                no_features=np.zeros(0),
+                update_key=root_key(seed, run, "users"),
+                wake_key=root_key(seed, run, "nights"),
+            )
+
+        def survey() -> Survey:
+            return Survey.of(traffic, attraction(), clicks, briefing, some_turns(world.users, briefing))
+
+        def traits() -> Traits:
+            means = survey().mean_attraction
+            return Traits.of(np.nan_to_num(means, nan=np.nanmean(means)), briefing.starts)
+
+        item_of = np.unique(item, return_inverse=True)[1].astype(np.int32)
+        return Parts(
+            briefing, traffic, attraction, clicks, traits, lambda: survey().best_clicks.mean(), item_of
         )
 
-    def respond(self, visit: Visit, page: Page, outcomes: np.ndarray) -> None:
-        attract(self, visit, page)
-        click_through(self.clicks, page, child(self.click_key, visit.number), outcomes)
-        if is_set(self.on_update.body):
-            key = child(self.update_key, visit.number)
-            call(self.on_update.body, frame_of(visit, page.slate, page.rewards, key, self.no_features))
-
-
-class UserWorld(World):
-    """It has no regret: where users may change with what they are shown, no fixed slate is the yardstick."""
-
-    metrics = {name: metric for name, metric in METRICS.items() if name != "regret"}  # noqa: RUF012
-
-    def __init__(self, settings: "UserPluginSettings") -> None:
-        self.settings = settings
-
-    def stage(self, seed: int, run: int, draw: int, days: int) -> "UserStage":
-        fixed = self.settings.seed
-        return UserStage(self.settings, (seed, draw) if fixed is None else (fixed,), (seed, run), days)
-
-    def assumptions(self) -> list[Assumption]:
+    def static_assumptions(self) -> list[Assumption]:
         world = self.settings
         return [
             Assumption(
-                f"{world.users:,} users each visit once a day and see {world.slate} of {world.items:,} items."
+                f"{world.users:,} visits a day each see up to {world.slate} of {world.items:,} items."
             ),
-            Assumption(world.summary("Items attract users")),
+            Assumption(self.plugin.summary("Items attract users")),
             world.clicks.assumption(),
         ]
-
-
-class UserStage(Stage):
-    def __init__(
-        self, settings: "UserPluginSettings", draw: tuple[int, ...], run: tuple[int, int], days: int
-    ) -> None:
-        self.settings, self.draw, self.run, self.days = settings, draw, run, days
-        self.clicks = settings.clicks.state(settings.slate, settings.items, generator(*draw, "click model"))
-        vectors = getattr(self._users(), "item_vectors", None)
-        if vectors is not None and (np.ndim(vectors) != 2 or len(vectors) != settings.items):
-            raise InputError(
-                f"world: item_vectors has the shape {np.shape(vectors)}; give it a row for each item"
-            )
-        vectors = None if vectors is None else np.array(vectors, np.float64, order="C")
-        self.briefing = Briefing(
-            settings.slate,
-            days,
-            np.array([0, settings.items]),
-            settings.users,
-            item_vectors=vectors,
-            stream=run,
-        )
-
-    def start(self, policy: Any, key: Key) -> Run:
-        world, catalogue = self.settings, np.arange(self.settings.items, dtype=np.int32)
-        state = UserPlugin(
-            **{f"on_{name}": method for name, method in world.methods(self._users()).items()},
-            clicks=self.clicks,
-            catalogue=catalogue,
-            no_features=np.zeros(0),
-            users=world.users,
-            slots=world.slate,
-            click_key=root_key(*self.run, "clicks"),
-            update_key=root_key(*self.run, "users"),
-            wake_key=root_key(*self.run, "nights"),
-        )
-        exposure = Exposure.empty(catalogue, world.items, self.days)
-        return Run.start(
-            state, policy, exposure, key, slots=world.slate, days=self.days, groups=1, outcomes=2
-        )
-
-    def measure(self, run: Run) -> Measures:
-        measures = measure_slates(run, best_clicks=0.0)
-        del measures.overall["regret"], measures.daily["regret"]
-        return measures
-
-    def _users(self) -> Any:
-        """The same users for each policy, in a copy of its own."""
-        return self.settings.plugin.instance(self.settings.facts(self.days, *self.draw, "world"))

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from slatelab.errors import InputError
-from slatelab.worlds.storefront.parameters import shares
-from slatelab.worlds.storefront.settings import (
+from slatelab.worlds.storefront.options import (
     MAX_CATEGORIES,
     MAX_DIMENSIONS,
     MAX_PRODUCTS,
-    StorefrontSettings,
+    ShopOptions,
 )
+from slatelab.worlds.storefront.parameters import shares
 
 if TYPE_CHECKING:
     from slatelab.logs.table import Table
@@ -48,9 +48,7 @@ class Catalogue:
         return replace(self, embeddings=centres[self.category] + np.reshape(spread, (-1, 1)) * scatter)
 
 
-def draw_catalogue(
-    settings: StorefrontSettings, rng: np.random.Generator, own: Catalogue | None
-) -> Catalogue:
+def draw_catalogue(settings: ShopOptions, rng: np.random.Generator, own: Catalogue | None) -> Catalogue:
     """A whole catalogue, or what the user's own one lacks."""
     if own:
         return own if own.embeddings is not None else own.with_embeddings(rng, settings.dimensions, _SPREAD)

@@ -1,21 +1,15 @@
 """What is noted of a run beyond its outcomes: which templates it chose, when, and how sure it was."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.engine.contract import Page, Visit
-from slatelab.engine.kernels import hook
+from slatelab.engine.contract import Page, Policy, Visit, report_uncertainty
 from slatelab.worlds.storefront.shoppers import GMV
 from slatelab.worlds.storefront.visits import Block
 
 WINDOWS = 50
 _TOTALS = np.dtype([("visits", "f8"), ("reward", "f8"), ("gmv", "f8")])
-
-
-@hook
-def report_uncertainty(policy: Any, traces: np.ndarray) -> None:
-    """Write the trace of each template's posterior covariance, if the policy has one."""
 
 
 class Choices(NamedTuple):
@@ -44,7 +38,7 @@ class Choices(NamedTuple):
             traces=np.zeros((windows, templates)),
         )
 
-    def observe(self, policy: Any, visit: Visit, page: Page) -> None:
+    def observe(self, policy: Policy, visit: Visit, page: Page) -> None:
         template, final = page.slate[0], int(visit.number >= self.final_start)
         window = visit.number * len(self.traces) // self.visits
         if self.totals[window]["visits"] == 0:

@@ -1,6 +1,7 @@
 """A visit's context: one row that holds every feature, of which each feature set is some columns."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +59,19 @@ def lay_out(
     }
     columns = {name: np.concatenate([blocks[b] for b in (*used, "constant")]) for name, used in sets.items()}
     return Layout(*starts.tolist()), columns
+
+
+def feature_names(layout: Layout, labels: dict[str, Sequence[str]]) -> tuple[str, ...]:
+    """By column. `labels` names the members of some blocks, and those of the others are numbered."""
+    labels = labels | {
+        "summaries": ["price", "price_sd", "cm2", "discount", "own", "strategic", "popularity", "score"],
+        **dict.fromkeys(("tastes", "estimated", "blended"), ("price", "own")),
+    }
+    return tuple(
+        block if block == "constant" else f"{block}_{label}"
+        for block, size in zip(layout._fields, np.diff(layout), strict=False)
+        for label in labels.get(block, range(size))
+    )
 
 
 @kernel

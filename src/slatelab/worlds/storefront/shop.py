@@ -10,8 +10,8 @@ from slatelab.errors import InputError, unknown
 from slatelab.worlds.storefront.catalogue import ATTRIBUTES, Catalogue
 from slatelab.worlds.storefront.features import Sensors, lay_out
 from slatelab.worlds.storefront.formula import Formula
+from slatelab.worlds.storefront.options import ShopOptions
 from slatelab.worlds.storefront.parameters import CATEGORIES, SEGMENTS, record, shares
-from slatelab.worlds.storefront.settings import StorefrontSettings
 from slatelab.worlds.storefront.shelving import aligned, build_index, shelve
 from slatelab.worlds.storefront.shoppers import PRODUCT, SEGMENT, Population
 from slatelab.worlds.storefront.templates import DIVERSITY
@@ -19,7 +19,7 @@ from slatelab.worlds.storefront.visits import Shop
 
 
 def open_shop(
-    settings: StorefrontSettings, formulas: Mapping[str, Formula], catalogue: Catalogue
+    settings: ShopOptions, formulas: Mapping[str, Formula], catalogue: Catalogue
 ) -> tuple[Shop, dict[str, np.ndarray]]:
     """The shop, and the columns of each feature set."""
     embeddings, names, slate = catalogue.embeddings, catalogue.categories, settings.slate
@@ -66,7 +66,7 @@ def open_shop(
 
 
 def _boost_tables(
-    settings: StorefrontSettings, formulas: Mapping[str, Formula], columns: Mapping[str, np.ndarray]
+    settings: ShopOptions, formulas: Mapping[str, Formula], columns: Mapping[str, np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The distinct boosts (rankings, products), and the ranking of each (template, query type, intent).
 
@@ -108,7 +108,7 @@ def _products(catalogue: Catalogue, centred_price: bool) -> np.ndarray:
     return products
 
 
-def _population(settings: StorefrontSettings, catalogue: Catalogue) -> Population:
+def _population(settings: ShopOptions, catalogue: Catalogue) -> Population:
     segments, types, names = settings.segments, settings.query_types.values(), catalogue.categories
     spread, slate = settings.taste_spread, settings.slate
     tastes = [

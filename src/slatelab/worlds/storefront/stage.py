@@ -1,21 +1,21 @@
 """One run's shop. Visits are built a block at a time, and every policy serves the same block."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from slatelab.engine.contract import Day, Page, Visit
+from slatelab.engine.briefing import Briefing, Sample, Trials
+from slatelab.engine.contract import Day, Page, Reals, Visit
 from slatelab.engine.kernels import compiled
-from slatelab.engine.loop import Run
+from slatelab.engine.loop import Run, Tally
 from slatelab.engine.random import Key, child, root_key
-from slatelab.worlds.contract import Measures, Preparation, Stage
-from slatelab.worlds.names import Names
+from slatelab.engine.tables import Columns
+from slatelab.worlds.contract import Measures, Preparation, WorldStage
 from slatelab.worlds.storefront import shoppers
-from slatelab.worlds.storefront.briefing import Sample, ShopBriefing
 from slatelab.worlds.storefront.diagnostics import Choices
-from slatelab.worlds.storefront.settings import StorefrontSettings
+from slatelab.worlds.storefront.options import ShopOptions
 from slatelab.worlds.storefront.shoppers import OUTCOMES, REWARD
 from slatelab.worlds.storefront.visits import Block, Scratch, Shop, build_block, build_visit
 
@@ -43,16 +43,15 @@ class Counter(NamedTuple):
         return Day(day, self.visits_per_day, self.templates[:0], self.templates[:0])
 
     def arrive(self, number: int, day: int, turn: int) -> Visit:
-        row = number % ROWS
-        return Visit(
-            number, day, 0, 0, int(self.block.groups[row]), 1, self.templates, self.block.features[row]
-        )
+        group, features = int(self.block.groups[number % ROWS]), self.block.features[number % ROWS]
+        return Visit(number, day, 0, 0, group, 1, self.templates, features, -1, features[:0], True)
 
-    def respond(self, visit: Visit, page: Page, outcomes: np.ndarray) -> None:
+    def respond(self, visit: Visit, page: Page, outcomes: Reals) -> int:
         earned = self.block.outcomes[visit.number % ROWS, page.slate[0]]
         for outcome in range(OUTCOMES):
             outcomes[outcome] += earned[outcome]
         page.rewards[0] = earned[REWARD]
+        return 1
 
 
 class Builder(NamedTuple):
@@ -67,64 +66,74 @@ class Builder(NamedTuple):
     rewards: np.ndarray
 
 
-class ShopStage(Stage):
-    briefing: ShopBriefing
-
-    def __init__(
-        self,
-        settings: StorefrontSettings,
-        shop: Shop,
-        columns: dict[str, np.ndarray],
-        templates: tuple[str, ...],
-        stream: tuple[int, int],
-        days: int,
-    ) -> None:
-        self.settings, self.shop = settings, shop
-        self.key, self._earlier_key = root_key(*stream, "visits"), root_key(*stream, "earlier visits")
+class ShopStage(WorldStage):
+    def __init__(self, settings: ShopOptions, shop: Shop, briefing: Briefing) -> None:
+        self.settings, self.shop, self.visits = settings, shop, briefing.days * settings.visits_per_day
+        self.key, self._earlier_key = (
+            root_key(*briefing.stream, name) for name in ("visits", "earlier visits")
+        )
         self.cells = (
             len(settings.segments),
             len(settings.intents),
             len(settings.query_types),
             len(shop.overlap),
         )
-        self.briefing = ShopBriefing(
-            slots=1,
-            days=days,
-            starts=np.array([0, len(templates)]),
-            templates=templates,
-            columns=columns,
-            visits=days * settings.visits_per_day,
-            stream=stream,
-            own_names=Names.without_queries(np.array(templates, object)),
-            earlier=self._earlier,
-            log=self._log,
-        )
-        self._block, self._scratch = Block.empty(shop, min(ROWS, self.briefing.visits)), Scratch.empty(shop)
+        self.briefing = replace(briefing, trials=Trials(self.visits, self._earlier, self._first))
+        if delay := settings.dynamics.delay:
+            self.delay = delay.schedule(settings.visits_per_day, briefing.days)
+        self._block, self._scratch = Block.empty(shop, min(ROWS, self.visits)), Scratch.empty(shop)
+        self._built, self._tallied = -1, 0  # the block's first visit; the visits that are in `_rewards`
         self._earlier_blocks: dict[int, Block] = {}
-        self._rewards = np.zeros((self.cells[0] * self.cells[1], len(templates) + 1))  # sums, then visits
+        self._rewards = np.zeros(
+            (self.cells[0] * self.cells[1], briefing.candidates + 1)
+        )  # sums, then visits
 
-    def start(self, policy: Any, key: Key) -> Run:
-        briefing, groups = self.briefing, int(np.prod(self.cells))
-        world = Counter(
-            self._block, np.arange(briefing.candidates, dtype=np.int32), self.settings.visits_per_day
-        )
+    def start(self) -> tuple[Counter, Choices, Tally]:
+        templates, groups = np.arange(self.briefing.candidates, dtype=np.int32), int(np.prod(self.cells))
         choices = Choices.empty(
-            self._block, briefing.visits, self.settings.final_share, len(self._rewards), groups
+            self._block, self.visits, self.settings.final_share, len(self._rewards), groups
         )
-        return Run.start(
-            world, policy, choices, key, slots=1, days=briefing.days, groups=groups, outcomes=OUTCOMES
-        )
+        world = Counter(self._block, templates, self.settings.visits_per_day)
+        return world, choices, Tally.empty(self.briefing.days, groups, OUTCOMES)
 
-    def blocks(self) -> Iterator[int]:
-        self._rewards[:] = 0
-        for first in range(0, self.briefing.visits, ROWS):
-            count = min(ROWS, self.briefing.visits - first)
+    def prepare(self, visit: int) -> int:
+        first = min(visit, self.visits - 1) // ROWS * ROWS
+        count = min(ROWS, self.visits - first)
+        if first != self._built:
             build_block(self.shop, self.key, first, count, self._block, self._scratch)
+            self._built = first
+        if first == self._tallied:
             _add_rewards(self._block, count, self.cells[2] * self.cells[3], self._rewards)
-            yield first + count
+            self._tallied += count
+        return first + count
+
+    def exported(self, rows: Columns) -> tuple[Columns, Columns]:
+        """A row is a visit, and its item the template. The truth is what each template would earn there."""
+        briefing, row = self.briefing, rows["number"] % ROWS
+        earned, names = self._block.outcomes[row, rows["candidate"]], briefing.feature_names
+        columns = {
+            "purchase": shoppers.ORDERS,
+            "revenue": shoppers.GMV,
+            "margin": shoppers.CM2,
+            "reward": REWARD,
+        }
+        logged = {name: earned[:, column] for name, column in columns.items()} | {
+            "click": earned[:, shoppers.CLICKS] > 0,
+            "segment": np.array(list(self.settings.segments), object)[
+                rows["group"] // np.prod(self.cells[1:])
+            ],
+            **{
+                names[column]: self._block.features[row, column]
+                for column in briefing.feature_sets["estimated"][:-1]
+            },
+        }
+        rewards = self._block.outcomes[row, :, REWARD].T
+        return logged, {
+            f"true_reward_{name}": one for name, one in zip(briefing.templates, rewards, strict=True)
+        }
 
     def preparation(self) -> Preparation:
-        visits, audience = self.briefing.visits, self.cells[2] * self.cells[3]
+        visits, audience = self.visits, self.cells[2] * self.cells[3]
         lanes = min(_LANES, visits)
         scratch = self._scratch.interleaved(lanes)
         builder = Builder(self.shop, self.key, visits, self._block, scratch, audience, self._rewards)
@@ -132,19 +141,22 @@ class ShopStage(Stage):
         return Preparation(ROWS, builder, steps, scratch=(self._block, scratch), results=self._rewards)
 
     def measure(self, run: Run) -> Measures:
-        choices, gaps = run.observer, self._gaps
+        choices, gaps, tally = run.observer, self._gaps, run.tally
+        assert isinstance(choices, Choices)
         columns = _COLUMNS | ({"entropy": shoppers.ENTROPY} if self.shop.depth else {})
-        visits, by_day = run.visits.sum(axis=0), run.outcomes.sum(axis=1)
+        visits, by_day = tally.visits.sum(axis=0), tally.outcomes.sum(axis=1)
         regret = (choices.by_window * gaps).sum(axis=1)
         chosen = choices.by_group.sum(axis=0)
-        sums = {name: run.outcomes[..., column].sum(axis=0) for name, column in columns.items()}
+        sums = {name: tally.outcomes[..., column].sum(axis=0) for name, column in columns.items()}
         sums["regret"] = (chosen * gaps.repeat(choices.groups_per_audience, axis=0)).sum(axis=1)
         windows, final = choices.totals[:-1], choices.totals[-1]
         return Measures(
             overall={name: _per(total.sum(), visits.sum()) for name, total in sums.items()}
             | {f"final_{name}": _per(final[name], final["visits"]) for name in ("gmv", "reward")},
-            daily={name: _per(by_day[:, column], run.visits.sum(axis=1)) for name, column in columns.items()}
-            | {"visits": run.visits.sum(axis=1)},
+            daily={
+                name: _per(by_day[:, column], tally.visits.sum(axis=1)) for name, column in columns.items()
+            }
+            | {"visits": tally.visits.sum(axis=1)},
             grouped={name: _per(self._margins(total), self._margins(visits)) for name, total in sums.items()}
             | {"visits": self._margins(visits)},
             details={
@@ -166,7 +178,7 @@ class ShopStage(Stage):
     @cached_property
     def _gaps(self) -> np.ndarray:
         """How far each template's mean reward is below the best one's, by audience."""
-        rewards, lacking = self._rewards.copy(), _REGRET_VISITS - self.briefing.visits
+        rewards, lacking = self._rewards.copy(), _REGRET_VISITS - self.visits
         if lacking > 0:
             _add_rewards(
                 self.build(self._earlier_key, lacking), lacking, self.cells[2] * self.cells[3], rewards
@@ -186,7 +198,7 @@ class ShopStage(Stage):
         block = self._earlier_blocks[count]
         return block.features, block.outcomes[..., REWARD]
 
-    def _log(self, shown: np.ndarray) -> Sample:
+    def _first(self, shown: np.ndarray) -> Sample:
         block = self.build(self.key, len(shown))
         return block.features, block.outcomes[np.arange(len(shown)), shown, REWARD]
 
@@ -213,5 +225,5 @@ def _add_block_rewards(builder: Builder, until: int, lane: int) -> None:
     _add_rewards(builder.block, count, builder.groups_per_audience, builder.rewards)
 
 
-def _per(total: Any, visits: Any) -> Any:
+def _per(total: np.ndarray, visits: np.ndarray) -> Any:
     return total / np.maximum(visits, 1)

@@ -1,16 +1,20 @@
 """The storefront, ready to run."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
+from slatelab.engine.briefing import Briefing
 from slatelab.engine.random import generator
+from slatelab.engine.tables import Tables
 from slatelab.errors import InputError
 from slatelab.settings import Assumption
 from slatelab.worlds.contract import Metric, World
 from slatelab.worlds.storefront.catalogue import Catalogue, draw_catalogue, read_catalogue
+from slatelab.worlds.storefront.features import feature_names
+from slatelab.worlds.storefront.options import ShopOptions
 from slatelab.worlds.storefront.parameters import shares
-from slatelab.worlds.storefront.settings import StorefrontSettings
 from slatelab.worlds.storefront.shop import open_shop
 from slatelab.worlds.storefront.stage import ShopStage
 from slatelab.worlds.storefront.templates import DIVERSITY, definitions
@@ -20,7 +24,7 @@ MAX_CELLS = 50_000
 
 
 class Storefront(World):
-    def __init__(self, settings: StorefrontSettings) -> None:
+    def __init__(self, settings: ShopOptions) -> None:
         self.settings, self._formulas = settings, definitions(settings)
         self.templates = tuple(self._formulas)
         self._own: Catalogue | None = None
@@ -48,12 +52,31 @@ class Storefront(World):
             raise InputError(
                 f"segments x query types x intents x categories is {cells:,}; the limit is {MAX_CELLS:,}"
             )
+        kinds: dict[str, Iterable[str]] = {
+            "segment": settings.segments,
+            "query_type": settings.query_types,
+            "intent": settings.intents,
+        }
+        labels = {block: list(names) for block, names in kinds.items()} | dict.fromkeys(
+            ("category", "page_categories"), dimensions["intent"]
+        )
+        self._feature_names = feature_names(self._first[0].sensors.layout, {**labels})
         self.groups = tuple((dimension, name) for dimension, names in dimensions.items() for name in names)
 
     def stage(self, seed: int, run: int, draw: int, days: int) -> ShopStage:
         fixed = self.settings.seed is not None or (self._own and self._own.embeddings is not None)
         shop, columns = self._first if fixed else self._open(generator(seed, draw, "world"))
-        return ShopStage(self.settings, shop, columns, self.templates, (seed, run), days)
+        briefing = Briefing(
+            1,
+            days,
+            np.array([0, len(self.templates)]),
+            templates=self.templates,
+            feature_names=self._feature_names,
+            feature_sets=columns,
+            own_tables=Tables.of_items(np.array(self.templates, object)),
+            stream=(seed, run),
+        )
+        return ShopStage(self.settings, shop, briefing)
 
     def assumptions(self) -> list[Assumption]:
         world, reward, rules = self.settings, self.settings.reward, self.settings.behaviour
@@ -77,6 +100,7 @@ class Storefront(World):
             f"strategic sales + {reward.clicks:g} x clicks. Final figures cover the last "
             f"{world.final_share:.0%} of a run.",
             changes and f"{changes[0].upper()}{changes[1:]}.",
+            world.dynamics.delay.assumption() if world.dynamics.delay else "",
         ]
         return [Assumption(line) for line in lines if line]
 

@@ -1,0 +1,135 @@
+"""A batch policy scores the candidates of many requests in one Python call, and learns in another."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from slatelab.engine.callback import Callback, call, is_set
+from slatelab.engine.contract import FREEZING, Day, Ids, Reals, Visit, update, wake
+from slatelab.engine.kernels import kernel
+from slatelab.engine.random import Key
+from slatelab.engine.tables import Columns
+from slatelab.policies.contract import Deployment
+from slatelab.policies.recording import Pages
+from slatelab.policies.top import Top, show_top, top_propensities
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_VISITS, _CANDIDATES = 100_000, 1_000_000  # in one call
+
+
+class Batch(NamedTuple):
+    """Serves the top of scores that were worked out ahead."""
+
+    score_ahead: Callback
+    collect: (
+        Callback  # takes the pages that were heard, and perhaps marks the model as due; unset without `fit`
+    )
+    span: np.ndarray  # the numbers of the first visit that is scored, and of the first that is not
+    first: np.ndarray  # by visit of the span: where its scores begin
+    scores: np.ndarray
+    top: Top
+    heard: Pages
+    retrain_days: int
+
+    def wake(self, day: Day) -> None:
+        wake(self.heard, day)
+        if is_set(self.collect) and (day.number % self.retrain_days == 0 or day.visits == FREEZING):
+            call(self.collect, (1,))
+
+    def select(self, visit: Visit, slate: Ids, key: Key) -> None:
+        show_top(self.top, self.scores[_first(self, visit) :], visit, slate, key)
+
+    def propensities(self, visit: Visit, slate: Ids, out: Reals) -> bool:
+        return top_propensities(self.scores[_first(self, visit) :], visit, slate, out)
+
+    def update(self, visit: Visit, slate: Ids, rewards: Reals) -> None:
+        if is_set(self.collect):
+            update(self.heard, visit, slate, rewards)
+            if self.heard.used[0] == len(self.heard.visits):
+                call(self.collect, (0,))
+
+
+@kernel
+def _first(policy: Batch, visit: Visit) -> int:
+    if visit.number >= policy.span[1]:
+        call(policy.score_ahead, (0,))
+    return policy.first[visit.number - policy.span[0]]
+
+
+def batch_policy(
+    stage: Deployment,
+    score: Callable[["pd.DataFrame"], np.ndarray],
+    fit: Callable[["pd.DataFrame"], object] | None,
+    retrain_days: int,
+    context: np.ndarray,
+) -> Batch:
+    """`context` holds the columns of `visit.features` that the frames show, beside the world's tables."""
+    briefing, tables, lookahead = stage.briefing, stage.briefing.tables, stage.lookahead
+    assert lookahead
+    span, first, scores = (
+        np.zeros(2, np.int64),
+        np.zeros(_VISITS, np.int64),
+        np.zeros(max(_CANDIDATES, briefing.widest)),
+    )
+    heard, names = Pages.empty(briefing, briefing.features * bool(len(context))), briefing.feature_names
+    history: list[Columns] = [briefing.past.impressions()] if briefing.past and fit else []
+    due = fitted = 0  # how many parts of the history the model should have seen, and has
+
+    def collect(morning: int) -> int:
+        nonlocal due
+        if heard.used[0]:
+            history.append(heard.drain(**{names[column]: heard.features[:, column] for column in context}))
+        due = len(history) if morning else due
+        return 0
+
+    def score_ahead(_: int) -> int:
+        nonlocal fitted
+        if fit and fitted < due:  # not before it is needed, so a log is learned in one call
+            fitted = due
+            fit(_training_frame(stage, history[:due]))
+        visits, features, candidates = lookahead(_VISITS, len(scores))
+        # A request that recurs is scored once, so no two lists in a frame have the same request_id.
+        same = np.where(visits["request"] < 0, visits["number"], visits["request"])
+        chosen, like = np.unique(same, return_index=True, return_inverse=True)[1:]
+        sizes, starts = visits["offered"][chosen], np.cumsum(visits["offered"]) - visits["offered"]
+        visit, begins = np.repeat(chosen, sizes), np.cumsum(sizes) - sizes
+        candidate = candidates[np.arange(len(visit)) + np.repeat(starts[chosen] - begins, sizes)]
+        rows = {name: visits[name][visit] for name in ("number", "request", "user", "query", "group", "day")}
+        rows |= {"candidate": candidate, "generation": heard.generations[candidate]}
+        scores[: len(visit)] = score(
+            tables.frame(rows | {names[column]: features[visit, column] for column in context})
+        )
+        span[:] = visits["number"][0], visits["number"][-1] + 1
+        first[visits["number"] - span[0]] = begins[like]
+        return 0
+
+    learning = Callback.to_python(collect) if fit else Callback.to_nothing()
+    return Batch(
+        Callback.to_python(score_ahead),
+        learning,
+        span,
+        first,
+        scores,
+        Top.over(briefing),
+        heard,
+        retrain_days,
+    )
+
+
+def _training_frame(stage: Deployment, history: list[Columns]) -> "pd.DataFrame":
+    """`page` tells pages apart, since one request may come many times."""
+    usual = {"generation": 0, "impressions": 1}
+    rows = {
+        name: np.concatenate(
+            [part[name] if name in part else np.full(len(part["number"]), usual[name]) for part in history]
+        )
+        for name in dict.fromkeys(name for part in history for name in part)
+    }
+    if not stage.briefing.templates:
+        rows["click"] = (
+            rows["reward"].astype(int) if (rows["reward"] % 1 == 0).all() else (rows["reward"] > 0) * 1
+        )
+    return stage.briefing.tables.frame(rows | {"page": rows["number"] + 1})

@@ -1,0 +1,108 @@
+"""Writes down a run's pages with their propensities, a block at a time."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from slatelab.engine.contract import (
+    Day,
+    Ids,
+    Page,
+    Policy,
+    Reals,
+    Visit,
+    propensities,
+    select,
+    update,
+    wake,
+    with_memo,
+)
+from slatelab.engine.driver import link
+from slatelab.engine.kernels import kernel
+from slatelab.engine.random import Key, child, root_key
+from slatelab.engine.tables import Columns
+from slatelab.policies.deploy import NamedPolicy, deploy
+from slatelab.policies.recording import Pages
+from slatelab.worlds.contract import Stage
+
+_PATIENCE = 200  # a rare item is waited for this many times the usual number of draws
+
+
+class Sampler(NamedTuple):
+    """Estimates propensities from further slates. No estimate is 0.
+
+    The shown slate counts as one draw, and an item that `draws` more never repeat is waited for.
+    That makes the inverse of each estimate, which is what weights use, unbiased.
+    """
+
+    key: Key
+    draws: int
+    other: Ids  # scratch, by slot
+    memo: Reals  # scratch
+
+
+@kernel
+def estimate(sampler: Sampler, policy: Policy, visit: Visit, slate: Ids, out: Reals) -> None:
+    key, other, draws = child(sampler.key, visit.number), sampler.other[: len(slate)], sampler.draws
+    for slot in range(len(slate)):
+        out[slot] = 0.0
+    taken, missing = 0, len(slate)
+    while taken < draws or missing:
+        select(policy, with_memo(visit, sampler.memo, False), other, child(key, taken))
+        taken += 1
+        for slot in range(len(slate)):
+            if other[slot] == slate[slot] or taken == _PATIENCE * draws:
+                missing -= out[slot] == 0
+                if taken <= draws:
+                    out[slot] += 1 + (out[slot] == 0)
+                elif out[slot] == 0:
+                    out[slot] = (draws + 1) / taken
+    for slot in range(len(slate)):
+        out[slot] /= draws + 1
+
+
+class Recorder(NamedTuple):
+    pages: Pages
+    sampler: Sampler
+    clock: np.ndarray  # the run's
+    time: np.ndarray  # by visit, in days
+    estimated: np.ndarray
+    attraction: np.ndarray  # (visits, slots), like the rest
+    attention: np.ndarray
+    propensity: np.ndarray
+
+    def wake(self, day: Day) -> None:
+        wake(self.pages, day)
+
+    def observe(self, policy: Policy, visit: Visit, page: Page) -> None:
+        index, clock = self.pages.used[0], self.clock[0]
+        update(self.pages, visit, page.slate, page.rewards)
+        self.time[index], out = (
+            visit.day + clock["turn"] / clock["turns"],
+            self.propensity[index][: visit.slots],
+        )
+        self.estimated[index] = not propensities(policy, visit, page.slate, out)
+        if self.estimated[index] and self.sampler.draws:
+            estimate(self.sampler, policy, visit, page.slate, out)
+        for slot in range(visit.slots):
+            self.attraction[index, slot], self.attention[index, slot] = (
+                page.attraction[slot],
+                page.attention[slot],
+            )
+
+
+def record(stage: Stage, policy: NamedPolicy, draws: int) -> Iterator[Columns]:
+    """Plays a run to its end, and yields a row for each impression. With 0 `draws`, nothing is estimated."""
+    driver, pages, briefing = deploy(stage, policy, draws), Pages.empty(stage.briefing), stage.briefing
+    size, key = len(pages.visits), root_key(*briefing.stream, "propensities")
+    sampler = Sampler(key, draws, np.zeros(briefing.slots, np.int32), driver.run.memo.copy())
+    noted = {"time": np.zeros(size), "estimated": np.zeros(size, np.bool_)}
+    noted |= {name: np.zeros((size, briefing.slots)) for name in ("attraction", "attention", "propensity")}
+    run = driver.run._replace(observer=Recorder(pages, sampler, driver.run.tally.clock, **noted))
+    link([driver := replace(driver, run=run, stride=min(driver.stride, size))], with_propensities=True)
+    while not driver.finished:
+        driver.step()
+        if pages.used[0]:
+            yield pages.drain(offered=pages.visits["offered"], **noted)

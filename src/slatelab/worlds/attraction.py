@@ -1,0 +1,91 @@
+"""Attraction: the chance of a click on this item, in this request, if it is examined."""
+
+import math
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from slatelab.clicks.state import attend
+from slatelab.engine.contract import Day, Page, Reals, Visit, arrive, top_of, wake
+from slatelab.engine.kernels import hook, kernel, optional_hook, role
+
+_SUREST = 1e-6  # attractions are kept this far from 0 and 1, where their log-odds are infinite
+
+
+@hook
+def attract(part: "Attraction", visit: Visit, page: Page, offsets: Reals) -> None:
+    """Set `page.attraction` for this visitor and slate. `offsets`, unless empty, add to each slot's logit."""
+    raise NotImplementedError
+
+
+@optional_hook
+def react(part: "Attraction", visit: Visit, page: Page) -> None:
+    """Let the visitor be changed by a page and their clicks on it."""
+
+
+@role(wake, attract, react)
+class Attraction(Protocol):
+    def attract(self, visit: Visit, page: Page, offsets: Reals) -> None: ...
+
+
+@role(arrive, attract, attend)
+class Truth(Attraction, Protocol):
+    """A run's world of slates, as an oracle reads it."""
+
+    def open_day(self, day: int) -> Day: ...
+
+    def arrive(self, number: int, day: int, turn: int) -> Visit: ...
+
+    def attend(self, page: Page) -> None: ...
+
+
+@kernel
+def attract_all(part: Attraction, visit: Visit, scratch: Page, values: Reals) -> None:
+    """Each of the visit's candidates' attraction. It asks for a full page at a time, as a plug-in expects."""
+    page, offered = top_of(scratch, visit.slots), len(visit.candidates)
+    for step in range(0, offered, visit.slots):
+        first = min(step, offered - visit.slots)
+        for slot in range(visit.slots):
+            page.slate[slot] = visit.candidates[first + slot]
+        attract(part, visit, page, values[:0])
+        for slot in range(visit.slots):
+            values[first + slot] = page.attraction[slot]
+
+
+@kernel
+def add_to_logits(attraction: Reals, offsets: Reals) -> None:
+    for slot in range(min(len(offsets), len(attraction))):
+        chance, odds = attraction[slot], math.exp(min(offsets[slot], 700.0))
+        attraction[slot] = min(chance * odds / max(1 + chance * (odds - 1), 1e-300), 1.0)
+
+
+class Tabled(NamedTuple):
+    """Each candidate has its own, which each group of visits multiplies."""
+
+    attraction: np.ndarray  # by candidate
+    boost: np.ndarray  # by group
+
+    def attract(self, visit: Visit, page: Page, offsets: Reals) -> None:
+        boost = self.boost[visit.group]
+        for slot in range(len(page.slate)):
+            page.attraction[slot] = min(self.attraction[np.uint32(page.slate[slot])] * boost, 1.0)
+        add_to_logits(page.attraction, offsets)
+
+
+class Traits(NamedTuple):
+    """What users and items are like, for the dynamics that change them."""
+
+    users: np.ndarray  # (users, dimensions), standard normal; no dimensions where the world has no vectors
+    items: np.ndarray  # (candidates, dimensions)
+    quality: np.ndarray  # by candidate
+    centre: np.ndarray  # by query: the mean of quality
+    spread: float  # its standard deviation around that
+
+    @staticmethod
+    def of(attraction: np.ndarray, starts: np.ndarray) -> "Traits":
+        """Without vectors, a candidate's quality is its logit."""
+        sizes, attraction = np.diff(starts), attraction.clip(_SUREST, 1 - _SUREST)
+        quality, query = np.log(attraction / (1 - attraction)), np.repeat(np.arange(len(sizes)), sizes)
+        centre = np.bincount(query, quality, len(sizes)) / np.maximum(sizes, 1)
+        variance = ((quality - centre[query]) ** 2).sum() / max(len(query) - np.count_nonzero(sizes), 1)
+        return Traits(np.zeros((0, 0)), np.zeros((len(query), 0)), quality, centre, math.sqrt(variance))

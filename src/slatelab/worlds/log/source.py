@@ -1,0 +1,101 @@
+"""A log as a source of real visits: each comes in its turn, and earns what it earned then."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from slatelab.engine.briefing import Briefing, LoggedPages
+from slatelab.engine.contract import Day, Page, Reals, Traffic, Visit, arrive, open_day
+from slatelab.engine.loop import Tally
+from slatelab.engine.random import Key, child, uniform
+from slatelab.errors import InputError
+from slatelab.logs.log import Log, Pairs
+from slatelab.worlds.contract import MAX_SLATE, Stage
+from slatelab.worlds.log.requests import DAY, logged_requests, logged_tables
+from slatelab.worlds.offers import offer_by_query
+from slatelab.worlds.traffic import Requests
+
+_MOST_DAYS = 100_000
+
+
+class Replay(NamedTuple):
+    """A policy plays the first position, and hears only of the rows that it would have chosen."""
+
+    keep: np.ndarray  # by row: the chance that it hears of a match
+    matched: np.ndarray  # by row, filled in, like the next
+    heard: np.ndarray
+    key: Key
+
+
+class LoggedVisits(NamedTuple):
+    traffic: Traffic
+    pages: LoggedPages
+    rewards: np.ndarray  # by row
+    replay: Replay  # empty, unless the policy chooses for itself
+
+    def open_day(self, day: int) -> Day:
+        return open_day(self.traffic, day)
+
+    def arrive(self, number: int, day: int, turn: int) -> Visit:
+        return arrive(self.traffic, number, day, turn)
+
+    def respond(self, visit: Visit, page: Page, outcomes: Reals) -> int:
+        row, replay = self.pages.starts[visit.number], self.replay
+        slots = min(self.pages.starts[visit.number + 1] - row, visit.slots)
+        for slot in range(slots):
+            page.rewards[slot] = self.rewards[row + slot]
+        if not len(replay.keep):
+            return slots
+        replay.matched[row] = page.slate[0] == self.pages.shown[row] and replay.keep[row] > 0
+        replay.heard[row] = (
+            replay.matched[row] and uniform(child(replay.key, visit.number)) < replay.keep[row]
+        )
+        return int(replay.heard[row])
+
+
+NO_REPLAY = Replay(np.zeros(0), np.zeros(0), np.zeros(0, np.bool_), np.uint64(0))
+
+
+class LogSource(Stage):
+    """A policy is briefed on the log's candidates, ids and features, and on none of its clicks."""
+
+    simulated = False
+
+    def __init__(
+        self, log: Log, pairs: Pairs, reorders: bool, rewards: np.ndarray, replay: Replay = NO_REPLAY
+    ) -> None:
+        slots = 1 if len(replay.keep) else int(log.position.max()) + 1
+        if slots > MAX_SLATE:
+            raise InputError(f"{log.name} has {slots} positions, and a policy fills at most {MAX_SLATE}")
+        requests, self.pages = logged_requests(
+            [log], pairs, np.zeros(1) if log.segment is None else log.segment
+        )
+        offers = (
+            self.pages.shown
+            if reorders
+            else offer_by_query(requests, pairs.starts, np.arange(len(pairs.item)))
+        )
+        requests["slots"] = np.minimum(requests["end"] - requests["first"], slots)
+        day = np.zeros(log.pages) if log.time is None else log.time // DAY
+        self.day = np.minimum(day - day[0], _MOST_DAYS).astype(np.int64)  # by page
+        visits, tables = np.bincount(self.day), logged_tables([log], pairs, log.segment_ids)
+        names, features = tables.encoded("request")
+        self._world = LoggedVisits(Requests(requests, offers, features, visits), self.pages, rewards, replay)
+        users = 0 if log.user is None or log.user.min() == log.user.max() else log.user.max() + 1
+        self.briefing = Briefing(
+            slots,
+            len(visits) + 1,
+            pairs.starts,
+            int(users),
+            not reorders,
+            feature_names=names,
+            own_tables=tables,
+        )
+
+    def start(self) -> tuple[LoggedVisits, None, Tally]:
+        segments = self.briefing.tables.segment_ids
+        return (
+            self._world,
+            None,
+            Tally.empty(self.briefing.days - 1, 1 if segments is None else len(segments), 0),
+        )

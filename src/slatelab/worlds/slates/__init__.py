@@ -1,0 +1,1 @@
+"""What the worlds that show slates of items make of their traffic, attraction and clicks."""

@@ -1,0 +1,127 @@
+"""One run's static world of slates, and its measures: clicks, regret, money and catalogue health."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from slatelab.clicks.state import ClickModel
+from slatelab.engine.briefing import Briefing
+from slatelab.engine.contract import Traffic, WorldState
+from slatelab.engine.loop import Run, Tally
+from slatelab.engine.random import root_key
+from slatelab.engine.tables import Columns
+from slatelab.worlds.attraction import Attraction, Traits
+from slatelab.worlds.contract import Measures, Metric, WorldStage
+from slatelab.worlds.slates.state import (
+    ATTENTION,
+    CLICKS,
+    EXPECTED_CLICKS,
+    MONEY,
+    UNSUPPORTED,
+    Exposure,
+    Slates,
+)
+
+BYTES_PER_CANDIDATE = 250  # the most that a built-in item policy and its tally keep
+
+METRICS = {
+    "clicks": Metric("clicks per visit"),
+    "regret": Metric("regret per visit", higher_is_better=False),
+    "items_last_day": Metric("items on the last day"),
+    "gini": Metric("Gini of impressions", higher_is_better=False),
+    "attention_gini": Metric("Gini of attention", higher_is_better=False),
+}
+
+
+class Parts(NamedTuple):
+    """One draw of a world of slates, before any dynamics."""
+
+    briefing: Briefing
+    traffic: Traffic
+    attraction: Callable[[np.ndarray | None], Attraction]  # a run's own, given user vectors that will drift
+    clicks: ClickModel
+    traits: Callable[[], Traits]
+    best_clicks: Callable[[], float]  # a visit's, against which regret is counted
+    item_of: np.ndarray  # int32, by candidate: the items on offer, numbered from 0
+    unsupported: np.ndarray = np.zeros(0, np.bool_)  # by candidate, where the world was fitted
+    per_click: np.ndarray = np.zeros((0, 0))  # (candidates, money)
+    money: tuple[str, ...] = ()
+
+
+class SlateStage(WorldStage):
+    def __init__(self, parts: Parts, static: bool) -> None:
+        self.parts, self.briefing, self.static = parts, parts.briefing, static
+
+    @cached_property
+    def best_clicks(self) -> float:
+        return self.parts.best_clicks()
+
+    def start(self) -> tuple[WorldState, None, Tally]:
+        return self.slates(None), None, self.tally()
+
+    def slates(self, users: np.ndarray | None) -> Slates:
+        parts, key = self.parts, root_key(*self.briefing.stream, "clicks")
+        exposure = Exposure.empty(parts.item_of, self.briefing.days)
+        return Slates(
+            parts.traffic,
+            parts.attraction(users),
+            parts.clicks,
+            exposure,
+            parts.unsupported,
+            parts.per_click,
+            key,
+        )
+
+    def tally(self) -> Tally:
+        segments = self.briefing.tables.segment_ids
+        return Tally.empty(
+            self.briefing.days, 1 if segments is None else len(segments), MONEY + len(self.parts.money)
+        )
+
+    def exported(self, rows: Columns) -> tuple[Columns, Columns]:
+        """A click brings its expected money: no purchases are drawn."""
+        clicks, attraction, attention = rows["reward"], rows["attraction"], rows["attention"]
+        money = {
+            name.removesuffix("s"): clicks * self.parts.per_click[rows["candidate"], index]
+            for index, name in enumerate(self.parts.money)
+        }
+        truth = {"true_attraction": attraction, "true_examination": attention}
+        return {"click": clicks} | money, truth | {"true_click_chance": attraction * attention}
+
+    def results(self, run: Run) -> object:
+        assert isinstance(run.world, Slates)
+        return run.tally, run.world.exposure[1:]
+
+    def measure(self, run: Run) -> Measures:
+        assert isinstance(run.world, Slates)
+        return self.measure_slates(run.world.exposure, run.tally.visits, run.tally.outcomes)
+
+    def measure_slates(self, exposure: Exposure, visits: np.ndarray, outcomes: np.ndarray) -> Measures:
+        by_day, sums = visits.sum(axis=1), outcomes.sum(axis=1)
+        daily, overall = sums.T / np.maximum(by_day, 1), sums.sum(axis=0) / max(by_day.sum(), 1)
+        rates = {"clicks": CLICKS} | {name: outcome for outcome, name in enumerate(self.parts.money, MONEY)}
+        measures = Measures({}, {"visits": by_day})
+        for kept, per_visit in (measures.overall, overall), (measures.daily, daily):
+            kept |= {name: per_visit[outcome] for name, outcome in rates.items()}
+            if self.static:
+                kept["regret"] = self.best_clicks - per_visit[EXPECTED_CLICKS]
+            if len(self.parts.unsupported):
+                kept["unsupported"] = per_visit[UNSUPPORTED] / np.maximum(per_visit[ATTENTION], 1e-300)
+        measures.daily["items"], measures.overall["items_last_day"] = exposure.distinct, exposure.distinct[-1]
+        measures.overall["gini"] = gini(exposure.items["impressions"])
+        measures.overall["attention_gini"] = gini(exposure.items["attention"])
+        if self.briefing.tables.segment_ids is not None:
+            by_group = measures.grouped["visits"] = visits.sum(axis=0)
+            for name, outcome in rates.items():
+                measures.grouped[name] = outcomes[..., outcome].sum(axis=0) / np.maximum(by_group, 1)
+        return measures
+
+
+def gini(amounts: np.ndarray) -> float:
+    """0 where all amounts are equal, and near 1 where one has everything."""
+    total, count = amounts.sum(), len(amounts)
+    return (
+        float((np.sort(amounts) * np.arange(1.0 - count, count, 2)).sum() / (count * total)) if total else 0.0
+    )
