@@ -31,7 +31,7 @@ class ClickChainSettings(ClickSettings):
     @staticmethod
     def family(pages: Pages) -> ChainFamily:
         names = ["after_skip", "after_dull", "after_keen"]
-        return ChainFamily(pages, names, lambda chances: Chain.of(pages.slots, *chances))
+        return ChainFamily(pages, names, lambda values: Chain.of(pages.slots, *values))
 
 
 SETTINGS = ClickChainSettings

@@ -27,7 +27,7 @@ class DependentSettings(ClickSettings):
     def family(pages: Pages) -> ChainFamily:
         band, first = bands(pages.slots, exact=24)
         names = [f"after_click_{position + 1}" for position in first]
-        return ChainFamily(pages, names, lambda chances: Chain.of(pages.slots, skip=1.0, dull=chances[band]))
+        return ChainFamily(pages, names, lambda values: Chain.of(pages.slots, skip=1.0, dull=values[band]))
 
 
 SETTINGS = DependentSettings

@@ -30,10 +30,10 @@ class Browsing(NamedTuple):
             page.attention[slot] = 0.0
         for last in range(len(page.slate)):
             still_last = page.attention[last - 1] * page.attraction[last - 1] if last else 1.0
-            looks = self.examination[last]
+            examination = self.examination[last]
             for slot in range(np.uint64(last), np.uint64(len(page.slate))):
-                page.attention[slot] += still_last * looks[slot]
-                still_last *= 1 - looks[slot] * page.attraction[slot]
+                page.attention[slot] += still_last * examination[slot]
+                still_last *= 1 - examination[slot] * page.attraction[slot]
 
     def follow(self, page: Page) -> None:
         last = 0

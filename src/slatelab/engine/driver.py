@@ -60,8 +60,8 @@ def _list_ahead(listing: _Listing, until: int) -> int:
             for index in range(len(visit.candidates)):
                 room.candidates[used + index] = visit.candidates[index]
             count, used = count + 1, used + len(visit.candidates)
-    # A visit under way may keep its candidates in the world's scratch, so put them back.
-    arrive(listing.traffic, clock["visit"], clock["day"], clock["turn"])
+    if clock["turn"] < clock["turns"]:  # a visit under way may keep its candidates in the world's scratch
+        arrive(listing.traffic, clock["visit"], clock["day"], clock["turn"])
     return count
 
 

@@ -51,9 +51,7 @@ class Bound:
         self._rows.append(row := array("q"))
         form = self._flatten(state, row)
         targets: list[Target] = [(unit, row.buffer_info()[0]) for unit in _units(hooks, form, self._without)]
-        for index in _forwarded(
-            hooks, form
-        ):  # such a state has no other part, so the last table is that one's
+        for index in _forwarded(hooks, form):  # the state has one part, so the last table is that one's
             targets[index] = self.tables[-1][1][index]
         self.tables.append((array("q", bytes(16 * len(hooks))), targets))
         return self.tables[-1][0].buffer_info()[0]
@@ -88,9 +86,9 @@ def _units(hooks: tuple[Function, ...], form: Form, without: Function | None) ->
 
 @cache
 def _forwarded(hooks: tuple[Function, ...], form: Form) -> list[int]:
-    if not isinstance(form, TupleForm) or [part for part in form.parts if isinstance(part, PartForm)] != [
-        PartForm(hooks)
-    ]:
+    if not isinstance(form, TupleForm):
+        return []
+    if [part for part in form.parts if isinstance(part, PartForm)] != [PartForm(hooks)]:
         return []
     return [index for index, hook in enumerate(hooks) if vars(form.kind).get(hook.__name__) in forwarders]
 

@@ -33,12 +33,9 @@ class Tables:
     segment_ids: np.ndarray | None = None  # by the group of a visit
     request_ids: np.ndarray | None = None
     features: Mapping[str, Feature] = field(default_factory=dict)
-    offers: np.ndarray = field(
-        default_factory=lambda: np.zeros(0, np.int64)
-    )  # request x candidates + candidate, rising
-    derived: dict[object, Any] = field(
-        default_factory=dict, init=False
-    )  # what runs work out from it, and share
+    # Each offer as request x candidates + candidate, rising.
+    offers: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    derived: dict[object, Any] = field(default_factory=dict, init=False)  # what runs work out, and share
 
     @staticmethod
     def of_items(ids: np.ndarray) -> "Tables":

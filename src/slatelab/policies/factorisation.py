@@ -47,12 +47,12 @@ class Factors(NamedTuple):
 
 
 @kernel
-def _descend(model: Factors, user: np.ndarray, item: int, click: float, looked: float) -> None:
-    """A step on the logistic loss of click / looked, weighted by `looked`."""
+def _descend(model: Factors, user: np.ndarray, item: int, click: float, examined: float) -> None:
+    """A step on the logistic loss of click / examined, weighted by `examined`."""
     items, utility = model.affinity.vectors, model.level[0] + model.biases[item]
     for factor in range(len(user)):
         utility += user[factor] * items[factor, item]
-    error, decay = click - looked / (1 + math.exp(-utility)), looked * model.decay
+    error, decay = click - examined / (1 + math.exp(-utility)), examined * model.decay
     model.level[0] += model.bias_step * error / 100
     model.biases[item] += model.bias_step * error
     for factor in range(len(user)):

@@ -15,7 +15,7 @@ from slatelab.policies.linear.ridge import Ridge, add_scaled, dot, packed, resca
 _SHARED, _NOISE = 0, 1  # the pooled models: of the reward, and of its squared error
 _MOST_WEIGHT = 5.0  # an observation counts at most this much more, or less, than an average one
 _KEPT_ERRORS = 0.6  # at each refit, since the errors of earlier models overstate the noise
-_DOUBT = 2.0  # the noise model is half trusted after this x kurtosis x features observations
+_CAUTION = 2.0  # the noise model is half trusted after this x kurtosis x features observations
 _ARM_SPREAD = 0.6  # the first guess at the variance between arms, as a share of the rewards' variance
 _GUESS_WEIGHT = 2.0  # how many well-measured weights that guess is worth
 
@@ -65,7 +65,7 @@ def weight(scaling: Scaling, x: np.ndarray) -> float:
     early rewards, taken for precise, can bury the best arm for good.
     """
     tally = scaling.tally[0]
-    trust = (tally["count"] + 1) / (tally["count"] + 1 + _DOUBT * (tally["kurtosis"] or 10.0) * len(x))
+    trust = (tally["count"] + 1) / (tally["count"] + 1 + _CAUTION * (tally["kurtosis"] or 10.0) * len(x))
     return trust / min(max(dot(scaling.relative_noise, x), 1 / _MOST_WEIGHT), _MOST_WEIGHT)
 
 

@@ -70,14 +70,14 @@ class Tastes(NamedTuple):
             solve(users, user)
             self.last_seen[user] = visit.day
         for slot in range(len(slate)):
-            item, looked = slate[slot], self.attention[slot]
-            if looked > 0:
+            item, examined = slate[slot], self.attention[slot]
+            if examined > 0:
                 for dimension in range(len(users.x)):
                     users.x[dimension] = self.affinity.vectors[dimension, item]
                 focus(users)
-                self.sums[item] += rewards[slot] - looked * mean(users, user)
-                self.examined[item] += looked
-                learn(users, user, rewards[slot] / looked - self.rates[item], looked)
+                self.sums[item] += rewards[slot] - examined * mean(users, user)
+                self.examined[item] += examined
+                learn(users, user, rewards[slot] / examined - self.rates[item], examined)
                 _rate(self, item)
 
 

@@ -114,24 +114,14 @@ def _deliver(delayed: Delayed, now: float) -> None:
         queue["oldest"] = queue["oldest"] + 1 if queue["oldest"] + 1 < len(delayed.pending) else 0
         queue["size"] -= 1
         page, slate = delayed.pending[place], delayed.slates[place]
-        day, slots = page["day"], page["slots"]
+        number, day, slots = page["number"], page["day"], page["slots"]
         for slot in range(slots - 1 if day < queue["restocked"] else -1, -1, -1):
             slots = slot if delayed.arrived_on[slate[slot]] > day else slots
         slate, rewards = slate[:slots], delayed.delivered[:slots]
         for slot in range(slots):
             rewards[slot] = delayed.rewards[place, slot]
         if slots:
+            user, query, group, request = page["user"], page["query"], page["group"], page["request"]
             features, memo = delayed.features[place], delayed.memos[place]
-            number, user, query, group, request = (
-                page["number"],
-                page["user"],
-                page["query"],
-                page["group"],
-                page["request"],
-            )
-            update(
-                delayed.learner,
-                Visit(number, day, user, query, group, slots, slate, features, request, memo, True),
-                slate,
-                rewards,
-            )
+            visit = Visit(number, day, user, query, group, slots, slate, features, request, memo, True)
+            update(delayed.learner, visit, slate, rewards)

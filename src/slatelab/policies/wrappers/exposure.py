@@ -43,7 +43,7 @@ def fair_positions(
 
 
 def decompose(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Slates (terms, slots), and the chances that mix them to `positions` (Birkhoff and von Neumann)."""
+    """Slates (terms, slots), and the weights that mix them to `positions` (Birkhoff and von Neumann)."""
     from scipy.optimize import linear_sum_assignment
 
     items, slots = positions.shape
@@ -52,11 +52,11 @@ def decompose(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     unseen = np.diff((filled[:, None] - np.arange(items - slots)).clip(0, 1), axis=0)
     left, every = np.hstack([positions, unseen]).T.copy(), np.arange(items)
     slates: list[np.ndarray] = []
-    chances: list[float] = []
+    weights: list[float] = []
     while True:
         order = linear_sum_assignment(np.where(left > _ROUNDING, left, -items), maximize=True)[1]
-        if (chance := left[every, order].min()) <= _ROUNDING:
-            return np.array(slates), np.array(chances) / sum(chances)
-        left[every, order] -= chance
+        if (weight := left[every, order].min()) <= _ROUNDING:
+            return np.array(slates), np.array(weights) / sum(weights)
+        left[every, order] -= weight
         slates.append(order[:slots])
-        chances.append(chance)
+        weights.append(weight)

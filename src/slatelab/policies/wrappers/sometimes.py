@@ -19,8 +19,9 @@ class SometimesRandom(NamedTuple):
         wake(self.inner, day)
 
     def select(self, visit: Visit, slate: Ids, key: Key) -> None:
-        if uniform(child(key, self.stream)) < self.chance[visit.day]:
-            select(self.random, visit, slate, child(key, self.stream - 1))
+        stream: int = np.int64(self.stream)  # type: ignore[assignment]  # Python's own would not wrap around
+        if uniform(child(key, stream)) < self.chance[visit.day]:
+            select(self.random, visit, slate, child(key, stream - 1))
         else:
             select(self.inner, visit, slate, key)
 

@@ -66,7 +66,7 @@ def _off_policy(cell: Cell) -> list[Block]:
     rows = [
         [
             check.policy,
-            " ".join(check.doubts),
+            " ".join(check.warnings),
             numbers.lift(check.simulated),
             numbers.lift(check.estimated) if check.estimated else "no value",
         ]

@@ -25,7 +25,7 @@ class CrossCheck(NamedTuple):
     policy: str
     simulated: Interval
     estimated: Interval | None  # doubly robust; None where the log does not allow it
-    doubts: list[str]  # why the estimate is missing, or not to be relied on
+    warnings: list[str]  # why the estimate is missing, or not to be relied on
 
     @property
     def disagrees(self) -> bool:
@@ -33,11 +33,15 @@ class CrossCheck(NamedTuple):
         other = self.estimated
         return other is not None and bool(other.high < self.simulated.low or other.low > self.simulated.high)
 
+    def summary(self) -> dict[str, object]:
+        """With the keys of result.json."""
+        return {"doubts" if key == "warnings" else key: value for key, value in self._asdict().items()}
+
 
 def objection(checks: list[CrossCheck]) -> str | None:
     """A reason to name no winner: a sound estimate from the log has the other sign than the simulator's."""
     for check in checks:
-        if check.estimated and not check.doubts and check.estimated.high < 0 < check.simulated.low:
+        if check.estimated and not check.warnings and check.estimated.high < 0 < check.simulated.low:
             return (
                 f"The fitted world gives frozen {check.policy} a lift of {check.simulated.mean:+.0%}, but "
                 f"the held-out pages give it {check.estimated.mean:+.0%}. Try another click model."

@@ -73,6 +73,11 @@ class Cell(CellResult):
 
 def run_estimators(variants: list[Variant[EstimatorStudy]], runner: Runner) -> list[Cell]:
     worlds = [runner.world(variant.study.world) for variant in variants]
+    for variant, world in zip(variants, worlds, strict=True):
+        study = variant.study
+        provided = world.stage_of(study.seed, 0, study.days).provides()
+        variant.require(provided, study.loggers, "loggers.")
+        variant.require(provided, study.targets, "targets.")
     records = iter(runner.records([one for v in variants for one in v.requests(v.study.runs)], "runs"))
     cells = []
     for variant, world in zip(variants, worlds, strict=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import product
 
 import numpy as np
 
@@ -11,13 +12,14 @@ from slatelab.study.analysis.ab_test import AbPlan, plan_ab_test
 from slatelab.study.analysis.comparison import Comparison
 from slatelab.study.analysis.cross_check import CrossCheck, cross_check, objection
 from slatelab.study.analysis.decision import Decision, decide
-from slatelab.study.analysis.stress import StressResult, check_stress, stress
+from slatelab.study.analysis.stress import StressResult, stress
 from slatelab.study.analysis.summary import CellResult
 from slatelab.study.analysis.tuning import Tuned, tune
 from slatelab.study.execution.runner import Runner
 from slatelab.study.file.plan import Variant
 from slatelab.study.file.settings import AbTest, Study
 from slatelab.study.file.text import StudyText
+from slatelab.worlds.contract import World
 
 
 @dataclass
@@ -39,7 +41,7 @@ class Cell(CellResult):
             "tuned": self.tuned,
             "stress": self.stress,
             "ab_test": self.ab_test,
-            "off_policy": self.off_policy,
+            "off_policy": [check.summary() for check in self.off_policy],
         }
         return {
             "metric": comparison.metric,
@@ -90,8 +92,7 @@ class Findings:
 
 def run_study(text: StudyText, variants: list[Variant[Study]], runner: Runner) -> Findings:
     for variant in variants:
-        _check_world(variant, runner)
-        check_stress(variant)
+        _check_world(variant, runner.world(variant.study.world))
     tuned = [tune(v, v.study.tune, runner) if v.study.tune else (v, []) for v in variants]
     samples = iter(
         runner.samples([request for v, _ in tuned for request in v.requests(v.study.runs)], "runs")
@@ -119,13 +120,25 @@ def run_study(text: StudyText, variants: list[Variant[Study]], runner: Runner) -
     return Findings(text, cells)
 
 
-def _check_world(variant: Variant[Study], runner: Runner) -> None:
-    """What can be checked only once the world is loaded."""
-    study = variant.study
-    metrics = runner.world(study.world).metrics
+def _check_world(cell: Variant[Study], world: World) -> None:
+    """What can be checked only once the world is loaded, for the cell and the ends of each of its ranges."""
+    study, origin = cell.study, cell.text.origin
     for key, metric in [("metric", study.metric), *(("guardrails", name) for name in study.guardrails)]:
-        if metric is not None and metric not in metrics:
-            raise InputError(f"{variant.text.origin}: {key}: {unknown('metric', metric, metrics)}")
+        if metric is not None and metric not in world.metrics:
+            raise InputError(f"{origin}: {key}: {unknown('metric', metric, world.metrics)}")
+    provided = {"": world.stage_of(study.seed, 0, study.days).provides()}  # by what a refusal says first
+    policy_sets = [study.policies]
+    for key, span in [*cell.stress_ranges().items(), *(study.tune.ranges.items() if study.tune else ())]:
+        for value in span.choices or (span.low, span.high):
+            if key.startswith("policies."):
+                policy_sets.append(cell.changed({key: value}).study.policies)
+            elif not key.startswith("world.clicks."):  # a click model takes nothing away, and is slow to fit
+                other, where = cell.changed({key: value}).study.world.load(), f"stress: with {key} = {value}"
+                if study.metric is not None and study.metric not in other.metrics:
+                    raise InputError(f"{origin}: {where} there is no metric {study.metric!r}")
+                provided[f"{where}, "] = other.stage_of(study.seed, 0, study.days).provides()
+    for (where, has), policies in product(provided.items(), policy_sets):  # a scenario moves every key
+        cell.require(has, policies, f"{where}policies.")
 
 
 def _is_settled(comparison: Comparison) -> bool:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.errors import InputError
 from slatelab.stats.interval import Interval
 from slatelab.study.analysis.comparison import Comparison
 from slatelab.study.execution.runner import Runner
@@ -48,17 +47,6 @@ class StressResult(NamedTuple):
     scenarios: int
     wins: dict[str, Interval]  # the share of scenarios in which each policy has the best mean
     sweeps: list[Sweep]  # the largest swing first
-
-
-def check_stress(cell: Variant[Study]) -> None:
-    """Refuses a range that takes the study's metric away, as dynamics do with regret."""
-    metric = cell.study.metric
-    for key, span in cell.stress_ranges().items() if metric not in (None, "clicks") else ():
-        for value in span.choices or [span.high]:
-            if metric not in cell.changed({key: value}).study.world.load().metrics:
-                raise InputError(
-                    f"{cell.text.origin}: stress: with {key} = {value} there is no metric {metric!r}"
-                )
 
 
 def stress(

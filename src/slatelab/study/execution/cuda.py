@@ -83,9 +83,8 @@ class Batch:
 
     def __init__(self, pairings: Sequence[Pairing]) -> None:
         self.preparations = [pairing.preparation for pairing in pairings]
-        self.states = list(
-            zip(*([d.run for d in p.drivers] for p in pairings), strict=True)
-        )  # by policy, then run
+        by_run = ([driver.run for driver in pairing.drivers] for pairing in pairings)
+        self.states = list(zip(*by_run, strict=True))  # by policy, then run
         self.layout = layout = Layout()
         layout.place([preparation.scratch for preparation in self.preparations])
         self.clocks = layout.place([state.tally.clock for states in self.states for state in states])

@@ -32,9 +32,8 @@ class Store:
                 if layout == _SCORED:
                     yield np.array(list(map(tuple, json.loads(records))), SCORES)
                 else:
-                    yield np.frombuffer(
-                        records, [(name, "<f8", tuple(shape)) for name, shape in json.loads(layout)]
-                    )
+                    fields = [(name, "<f8", tuple(shape)) for name, shape in json.loads(layout)]
+                    yield np.frombuffer(records, fields)
 
     def save(self, batches: list[tuple[str, np.ndarray]]) -> None:
         with self.locked() as database:
@@ -69,9 +68,8 @@ class Store:
 def _encoded(records: np.ndarray) -> tuple[str, bytes]:
     if records.dtype == SCORES:
         return _SCORED, json.dumps(records.tolist()).encode()
-    return json.dumps(
-        [(name, records.dtype[name].shape) for name in records.dtype.names or ()]
-    ), records.tobytes()
+    layout = [(name, records.dtype[name].shape) for name in records.dtype.names or ()]
+    return json.dumps(layout), records.tobytes()
 
 
 def key_of(*parts: object) -> str:

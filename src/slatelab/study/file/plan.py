@@ -6,12 +6,14 @@ from typing import Generic, TypeVar
 
 from slatelab.engine.machine import free_memory
 from slatelab.errors import InputError
+from slatelab.policies.contract import PolicySettings
 from slatelab.policies.deploy import NamedPolicy
 from slatelab.study.execution.requests import Request, Setup
 from slatelab.study.file.estimators import EstimatorStudy
 from slatelab.study.file.ranges import Range
 from slatelab.study.file.settings import Common, Study
 from slatelab.study.file.text import StudyText
+from slatelab.worlds.contract import Need
 
 S = TypeVar("S", bound=Common, covariant=True)
 
@@ -28,10 +30,7 @@ class Variant(Generic[S]):
 
     def changed(self, changes: Mapping[str, object]) -> "Variant[S]":
         """The same cell, with further keys set."""
-        return self.of(self.text, changes)
-
-    def of(self, text: StudyText, changes: Mapping[str, object]) -> "Variant[S]":
-        text = text.changed(changes)
+        text = self.text.changed(changes)
         return Variant(self.changes, text, text.validate(type(self.study)))
 
     def requests(self, runs: int) -> list[Request]:
@@ -41,6 +40,14 @@ class Variant(Generic[S]):
             study.world, study.seed, study.days, study if isinstance(study, EstimatorStudy) else None
         )
         return [Request(setup, NamedPolicy(*entry), runs) for entry in study.played.items()]
+
+    def require(self, provided: set[Need], policies: Mapping[str, PolicySettings], table: str) -> None:
+        """Refuses a policy that needs more than this. `table` is what messages put before its name."""
+        for name, settings in policies.items():
+            try:
+                settings.require(provided)
+            except InputError as error:
+                raise InputError(f"{self.text.origin}: {table}{name}: {error}") from error
 
     def stress_ranges(self: "Variant[Study]") -> dict[str, Range]:
         if self.study.stress is None:

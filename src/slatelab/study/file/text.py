@@ -114,11 +114,8 @@ def _parse_override(text: str) -> tuple[str, object]:
 def inline_toml(value: object) -> str:
     """A value on one line, which tomli-w does not offer."""
     if isinstance(value, Mapping):
-        return (
-            "{"
-            + ", ".join(f"{inline_toml(key)} = {inline_toml(entry)}" for key, entry in value.items())
-            + "}"
-        )
+        pairs = (f"{inline_toml(key)} = {inline_toml(entry)}" for key, entry in value.items())
+        return "{" + ", ".join(pairs) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(inline_toml, value)) + "]"
     return json.dumps(value, default=str, ensure_ascii=False)

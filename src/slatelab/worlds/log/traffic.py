@@ -81,9 +81,8 @@ class Traffic(NamedTuple):
 
     def visits(self, days: int) -> np.ndarray:
         """By day."""
-        return np.diff(np.round(np.cumsum(np.resize(self.week * self.per_day, days))), prepend=0).astype(
-            np.int64
-        )
+        so_far = np.cumsum(np.resize(self.week * self.per_day, days))
+        return np.diff(so_far.round().astype(np.int64), prepend=0)
 
 
 def _distinct(requests: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -84,9 +84,8 @@ class ShopStage(WorldStage):
         self._block, self._scratch = Block.empty(shop, min(ROWS, self.visits)), Scratch.empty(shop)
         self._built, self._tallied = -1, 0  # the block's first visit; the visits that are in `_rewards`
         self._earlier_blocks: dict[int, Block] = {}
-        self._rewards = np.zeros(
-            (self.cells[0] * self.cells[1], briefing.candidates + 1)
-        )  # sums, then visits
+        audiences = self.cells[0] * self.cells[1]
+        self._rewards = np.zeros((audiences, briefing.candidates + 1))  # sums, then visits
 
     def start(self) -> tuple[Counter, Choices, Tally]:
         templates, groups = np.arange(self.briefing.candidates, dtype=np.int32), int(np.prod(self.cells))

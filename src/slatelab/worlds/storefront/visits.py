@@ -140,12 +140,12 @@ def build_visit(shop: Shop, key: Key, block: Block, row: int, scratch: Scratch, 
     _category_shares(shop.products, search.page[: shop.depth], neutral_shares)
 
     # The first look does not depend on the page, and without it no other page need be ranked.
-    looks = happens(people.positions[shopper.query_type, 0], child(child(child(key, BROWSING), 0), 0))
+    examines = happens(people.positions[shopper.query_type, 0], child(child(child(key, BROWSING), 0), 0))
     ranked = 0
     for template in range(len(shop.ranking_of)):
         outcomes = block.outcomes[row, template]
         _clear(outcomes)
-        if not looks and not shop.depth:
+        if not examines and not shop.depth:
             continue
         ranking, evens_out = (
             shop.ranking_of[template, shopper.query_type, shopper.intent],
