@@ -89,7 +89,7 @@ def test_a_scheduler_too():
     ("text", "change", "reason"),
     [
         (FEED, "policies.greedy.kind=mine.py:Mine", "is a plug-in"),
-        (FEED, 'vary={"policies.greedy.fairness"=[0,0.5]}', "pauses for Python"),
+        (FEED, 'vary={"policies.greedy.fairness"=[0,0.5]}', "plans fair slates in Python"),
         (STOREFRONT, "policies.linucb.kind=neural_linear", "trains in Python"),
     ],
     ids=["plug-in", "fairness", "network"],

@@ -48,6 +48,16 @@ def test_feed(kernels):
     assert_compiled(kernels, 3)
 
 
+def test_every_dynamic_with_late_feedback(kernels):
+    dynamics = {name: {} for name in ("satiation", "drift", "churn", "social")} | {
+        "turnover": {"rate": 0.1},
+        "suppliers": {"count": 6, "patience_days": 2, "cost": 30, "entry": 0.3},
+        "delay": {"every_visits": 7, "lag_days": 0.5},
+    }
+    assert_as_on_cpu(FEED | {"dynamics": dynamics}, GREEDY)
+    assert_compiled(kernels, 1)
+
+
 def test_fitted_world(kernels, tmp_path):
     rng = np.random.default_rng(0)
     attraction, query = rng.beta(2, 6, (3, 30)), rng.integers(3, size=3000)

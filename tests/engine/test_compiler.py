@@ -1,18 +1,10 @@
 """The disk cache, on a copy of the engine with three small modules added."""
 
-import os
-import shutil
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 
-import slatelab
-
-FILES = {
-    "constant.py": "BONUS = 1\n",
-    "part.py": """
+MODULES = {
+    "constant": "BONUS = 1\n",
+    "part": """
 from typing import NamedTuple
 from slatelab.constant import BONUS
 
@@ -21,7 +13,7 @@ class Part(NamedTuple):
     def value(self):
         return self.base + BONUS
 """,
-    "entry.py": """
+    "entry": """
 from slatelab.engine.kernels import compiled, hook
 
 @hook
@@ -35,39 +27,25 @@ def answer(state):
 ASK = "from slatelab.entry import answer; from slatelab.part import Part; {}; print(answer(Part(10)))"
 
 
-@pytest.fixture
-def package(tmp_path):
-    package = tmp_path / "slatelab"
-    shutil.copytree(Path(slatelab.__file__).parent / "engine", package / "engine")
-    for name, text in (FILES | {"__init__.py": ""}).items():
-        write(package / name, text)
-    for file in package.rglob("*.py"):
-        os.utime(file, (1, 1))
-    return package
-
-
-def write(file, text):
-    """With an old date that never changes, so that only the content can tell."""
-    file.write_text(text)
-    os.utime(file, (1, 1))
+@pytest.fixture(autouse=True)
+def _modules(package):
+    package.write(**MODULES)
 
 
 def ask(package, between="pass"):
-    env = os.environ | {"SLATELAB_CACHE": str(package.parent / "cache"), "NUMBA_DEBUG_CACHE": "1"}
-    line = [sys.executable, "-B", "-c", ASK.format(between)]
-    out = subprocess.run(line, cwd=package.parent, env=env, capture_output=True, text=True, check=True).stdout
+    out = package.python(ASK.format(between))
     return int(out.split()[-1]), "data loaded" in out
 
 
 def test_an_edit_to_any_compiled_file_is_seen(package):
     assert ask(package) == (11, False)
     assert ask(package) == (11, True)
-    write(package / "constant.py", "BONUS = 2\n")
+    package.write(constant="BONUS = 2\n")
     assert ask(package) == (12, False)
-    assert not list(package.rglob("*.nbi")), "the package's folder may be read-only"
+    assert not list(package.root.rglob("*.nbi")), "the package's folder may be read-only"
 
 
 def test_a_file_edited_after_it_was_imported_does_not_poison_the_cache(package):
     assert ask(package, "open('slatelab/constant.py', 'w').write('BONUS = 5')") == (11, False)
-    os.utime(package / "constant.py", (1, 1))
+    package.write()
     assert ask(package) == (15, False)

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from slatelab.engine.contract import Day, Visit, select, update, wake
+from slatelab.engine.briefing import Briefing
+from slatelab.engine.contract import Day, select, update, wake
 from slatelab.engine.kernels import compiled
 from slatelab.engine.random import child, root_key
 from slatelab.policies.items import beta_tail
@@ -17,7 +18,7 @@ from slatelab.policies.items.sweep import Sweep
 from slatelab.policies.random import Uniform
 from slatelab.policies.scan import Scan
 from slatelab.policies.wrappers.slots import SplitSlots
-from slatelab.worlds.contract import Briefing
+from tests.playing import visit_of
 
 NONE = np.zeros(0, np.int32)
 
@@ -56,13 +57,9 @@ def build(kind, counts, slots):
     return policy
 
 
-def visit_for(candidates, slots, query=0):
-    return Visit(0, 0, 0, query, 0, slots, np.array(candidates, np.int32), np.zeros(0))
-
-
 def slates_of(policy, candidates, slots, count, query=0, seed=0):
     slates = np.zeros((count, slots), np.int32)
-    fill_slates(policy, visit_for(candidates, slots, query), slates, root_key(seed))
+    fill_slates(policy, visit_of(candidates, slots, query=query), slates, root_key(seed))
     return slates
 
 
@@ -137,7 +134,7 @@ def test_thompson_is_exact_at_any_threshold(x):
     sampler, slates = build("thompson", counts_of(clicks, trials), 5), np.zeros((20_000, 5), np.int32)
     threshold = sampler.thresholds[0]
     threshold["value"], threshold["log_x"], threshold["odds_against"] = -np.log1p(-x), np.log(x), (1 - x) / x
-    fill_at_threshold(sampler, visit_for(range(150), 5), slates, root_key(1))
+    fill_at_threshold(sampler, visit_of(range(150), 5), slates, root_key(1))
     assert alike(slates, reference("thompson", clicks, trials, 5, 20_000))
 
 
@@ -146,7 +143,7 @@ def test_thompson_stays_exact_as_it_learns():
     policy, rates = build("thompson", counts, 5), rng.uniform(0, 0.6, 150)
     for step in range(400):
         slate = slates_of(policy, range(150), 5, 1, seed=step)[0]
-        teach(policy, visit_for(range(150), 5), slate, (rng.random(5) < rates[slate] * counts.weights) * 1.0)
+        teach(policy, visit_of(range(150), 5), slate, (rng.random(5) < rates[slate] * counts.weights) * 1.0)
     slates = slates_of(policy, range(150), 5, 20_000, seed=-1)
     assert alike(slates, reference("thompson", counts.clicks, counts.trials, 5, 20_000))
 
@@ -198,7 +195,7 @@ def test_any_history_gives_valid_slates_and_the_best_scores(kind, sizes, slots, 
                 np.sort(scores)[::-1][:size], abs=1e-9
             )
         shown = slate if rng.random() < 0.8 else rng.permutation(offered)[:size].astype(np.int32)
-        teach(policy, visit_for(offered, size, query), shown, (rng.random(size) < 0.3) * 1.0)
+        teach(policy, visit_of(offered, size, query=query), shown, (rng.random(size) < 0.3) * 1.0)
 
 
 @pytest.mark.parametrize("kind", ["greedy", "ucb", "thompson", "sweep ucb", "scan ucb", "random"])
@@ -236,7 +233,7 @@ def test_cascade_counts_stop_at_the_last_click(rewards, trials):
     counts = counts_of(np.zeros(4), np.ones(4), cascade=True)
     teach(
         build("ucb", counts, 4),
-        visit_for(range(4), 4),
+        visit_of(range(4), 4),
         np.arange(4, dtype=np.int32),
         np.array(rewards, float),
     )

@@ -123,7 +123,7 @@ def test_the_ab_plan_matches_the_closed_form_for_independent_visits():
 
 
 def test_a_learner_on_a_small_share_learns_less():
-    small, large = cell_of({"random": RANDOM, "greedy": GREEDY}, ab_test={"shares": [0.03, 0.5]}, days=3)[
-        "ab_test"
-    ]
-    assert small["expected_lift"]["mean"] < large["expected_lift"]["low"]
+    """With many users, since on a share of very few a learner gains by fitting just their tastes."""
+    world, test = WORLD | {"users": 2000}, {"shares": [0.03, 0.5], "runs": 400}
+    small, large = cell_of({"random": RANDOM, "greedy": GREEDY}, world=world, ab_test=test, days=3)["ab_test"]
+    assert small["expected_lift"]["high"] < large["expected_lift"]["low"]

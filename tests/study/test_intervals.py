@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,6 +8,7 @@ from scipy.stats import binomtest
 from slatelab.stats.interval import Interval
 from slatelab.stats.sampling import Sampling
 from slatelab.study.analysis.comparison import sampling_of
+from slatelab.worlds.contract import World
 
 STUDIES = 4000  # along the second axis
 
@@ -64,9 +63,13 @@ def test_a_count_cannot_lose_more_than_everything():
     assert Sampling().lift(np.array([-1.0, 0.1, 3.0]), np.ones(3)).low < -1
 
 
+class Uncertain:
+    uncertain, draw_of = True, World.draw_of
+
+
 @pytest.mark.parametrize("runs", [2, 16, 20, 40, 200])
 def test_a_fitted_worlds_interval_holds_for_any_number_of_runs(runs):
-    rng, sampling = np.random.default_rng(3), sampling_of(SimpleNamespace(uncertain=True), runs)
+    rng, sampling = np.random.default_rng(3), sampling_of(Uncertain(), runs)
     values = rng.normal(0, 0.1, (runs, STUDIES))[sampling.draws] + rng.normal(0, 0.1, (runs, STUDIES))
     assert covered(sampling.mean(values), rng.normal(0, 0.1, STUDIES)).mean() > 0.92
 

@@ -21,6 +21,7 @@ def study(tmp_path_factory):
 def test_the_simulator_and_the_off_policy_estimate_agree_on_a_right_model(study):
     cell = slatelab.run(study).summary["cells"][0]
     (check,) = cell["off_policy"]
+    assert list(check) == ["policy", "simulated", "estimated", "doubts"]
     assert cell["winner"] == "greedy"
     assert check["estimated"]["low"] < check["simulated"]["high"]
     assert check["simulated"]["low"] < check["estimated"]["high"]

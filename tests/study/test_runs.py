@@ -16,6 +16,8 @@ import duckdb
 import pytest
 
 import slatelab
+from benchmarks.click_logs import shuffled_log
+from slatelab.logs.write import write_log
 from slatelab.study.execution import workers
 from slatelab.study.execution.store import Store
 
@@ -27,9 +29,9 @@ def played(monkeypatch):
     """The (policy, run) of every run that is computed."""
     seen, play = [], workers.play_together
 
-    def spy(stage, policies, seed, run, stopped):
-        seen.extend((policy.name, run) for policy in policies)
-        return play(stage, policies, seed, run, stopped)
+    def spy(stage, policies, stopped):
+        seen.extend((policy.name, stage.briefing.stream[1]) for policy in policies)
+        return play(stage, policies, stopped)
 
     monkeypatch.setattr(workers, "play_together", spy)
     return seen
@@ -158,8 +160,48 @@ def test_two_studies_in_one_folder_both_keep_their_results(small):
     assert len(list(small.parent.rglob("report.html"))) == 2
 
 
+@pytest.mark.parametrize(
+    ("changes", "refusal"),
+    [
+        ({"policies.ours": {"kind": "logged"}}, 'policies.ours: a policy of kind "logged" needs a study in'),
+        ({"vary": {"policies.greedy.kind": ["greedy", "logged"]}}, "policies.greedy: .* fitted to a log"),
+        (
+            {"policies.greedy.fair_to": "suppliers", "stress": {"policies.greedy.fairness": [0.0, 1.0]}},
+            "policies.greedy: fair_to = .* needs",
+        ),
+        (
+            {"policies.greedy.fair_to": "suppliers", "tune": {"policies.greedy.fairness": [0.0, 1.0]}},
+            "policies.greedy: fair_to = .* needs",
+        ),
+        (
+            {"policies.greedy.fairness": 0.5, "stress": {"world.reorder_only": [False, True]}},
+            "stress: with world.reorder_only = True, policies.greedy: fairness needs every visit",
+        ),
+    ],
+    ids=["policy", "cell", "stressed policy", "tuned policy", "stressed world"],
+)
+def test_a_need_that_a_world_lacks_is_refused_before_any_run(tmp_path, played, changes, refusal):
+    world = {"kind": "feed"}
+    if "stress: with" in refusal:
+        log = write_log(shuffled_log()[0], tmp_path / "log.parquet")
+        world = {"kind": "log", "path": str(log), "clicks": {"model": "pbm"}}
+    study = {"runs": 2, "days": 1, "world": world, "policies": {"greedy": {"kind": "greedy"}}}
+    with pytest.raises(slatelab.InputError, match=refusal):
+        slatelab.run(study, set=changes, workers=1)
+    assert not played
+
+
+@pytest.mark.parametrize("table", ["loggers", "targets"])
+def test_a_study_of_estimators_is_refused_before_any_run_too(monkeypatch, table):
+    monkeypatch.setattr(workers, "_scores", lambda *_: pytest.fail("a run was played"))
+    policies = {"loggers": {"a": {"kind": "random"}}, "targets": {"a": {"kind": "greedy"}}}
+    study = {"runs": 2, "world": {"kind": "feed"}, "estimators": ["ips"]} | policies
+    with pytest.raises(slatelab.InputError, match=f"{table}.b: .* needs a study in a world fitted"):
+        slatelab.run(study, set={f"{table}.b.kind": "logged"}, workers=1)
+
+
 def test_a_run_that_fails_exits_1(cli, small, monkeypatch):
-    monkeypatch.setattr("slatelab.policies.contract.play", lambda *_: 1 / 0)
+    monkeypatch.setattr("slatelab.engine.linking.Bound.__call__", lambda *_: 1 / 0)
     code, _, err = cli("run", small, "--workers", 1)
     assert code == 1
     assert "policy 'greedy' failed at visit 1 of run" in err

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import slatelab
 from slatelab.worlds.feed import tastes as tastes_module
 from slatelab.worlds.feed.world import FeedSettings
-from slatelab.worlds.slates import gini
+from slatelab.worlds.slates.stage import gini
 
 # policy, assumed steepness, further keys: clicks per visit, its standard error, items on the last day, Gini
 CHECKS = {
@@ -79,8 +79,8 @@ def test_random_slates_and_the_best_fixed_slate_have_their_exact_values():
     assert agrees(runs.regret, 2.257 - 1.471, 0.0004)
 
 
-def test_seed_9_gives_the_stated_utilities():
-    users, items, quality, _ = FeedSettings(kind="feed", seed=9).load().stage(1, 0, 0, 1).feed.tastes
+def test_seed_9_gives_the_published_utilities():
+    users, items, quality, _ = FeedSettings(kind="feed", seed=9).load().parts(1, 0, 0, 1).attraction(None)
     assert np.percentile(users @ items.T + quality, [10, 50, 90]) == pytest.approx(
         [-3.13, 0.01, 3.18], abs=0.005
     )
@@ -97,7 +97,7 @@ def test_a_world_too_large_for_a_table_gives_the_same_results(monkeypatch):
 def test_the_best_slate_of_a_cascade_is_within_a_percent_of_an_exhaustive_search():
     world = {"kind": "feed", "seed": 3, "items": 12, "slate": 3, "clicks": {"model": "cascade"}}
     stage = FeedSettings.model_validate(world).load().stage(1, 0, 0, 1)
-    table = stage.feed.tastes.table
+    table = stage.parts.attraction(None).table
     best = max((1 - (1 - table[list(slate)]).prod(axis=0)).mean() for slate in permutations(range(12), 3))
     assert 0.99 * best <= stage.best_clicks <= best + 1e-6
 

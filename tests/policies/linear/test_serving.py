@@ -15,8 +15,8 @@ def clicks(seed, rounds=5000, rate=0.5, effect=0.15):
     """Contexts, and each of 8 arms' chance of a click and its outcome."""
     rng = np.random.default_rng(seed)
     x = np.column_stack([rng.uniform(-1, 1, (rounds, 9)), np.ones(rounds)])
-    chances = (rate + x @ rng.normal(0, effect / 2, (10, 8))).clip(0, 1)
-    return x, chances, 1.0 * (rng.random(chances.shape) < chances)
+    rates = (rate + x @ rng.normal(0, effect / 2, (10, 8))).clip(0, 1)
+    return x, rates, 1.0 * (rng.random(rates.shape) < rates)
 
 
 @pytest.mark.parametrize("kind", KINDS)

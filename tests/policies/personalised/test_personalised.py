@@ -1,5 +1,4 @@
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,17 +6,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import slatelab
-from slatelab.engine.contract import Day, Visit
+from slatelab.engine.briefing import Briefing
+from slatelab.engine.contract import Day
 from slatelab.engine.random import root_key
+from slatelab.policies.contract import Deployment
+from slatelab.policies.deploy import NamedPolicy, deploy
 from slatelab.policies.factorisation import FactorisationSettings
 from slatelab.policies.personal_thompson import PersonalThompsonSettings
 from slatelab.policies.personal_ucb import PersonalUcbSettings
 from slatelab.policies.personalised.affinity import Affinity
-from slatelab.worlds.contract import Briefing
+from slatelab.worlds.feed import FeedSettings
+from tests.playing import visit_of
 
 ITEMS, NONE = np.arange(8, dtype=np.int32), np.zeros(0, np.int32)
 VECTORS = np.random.default_rng(0).normal(size=(8, 3))
-STAGE = SimpleNamespace(briefing=Briefing(2, 9, np.array([0, 8]), users=2, item_vectors=VECTORS))
+STAGE = Deployment(Briefing(2, 9, np.array([0, 8]), users=2, vectors=VECTORS, stream=(1, 0)))
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +30,7 @@ def _keys_wrap_around():
 
 
 def visit(day=0, candidates=ITEMS):
-    return Visit(0, day, 1, 0, 0, 2, candidates, np.zeros(0))
+    return visit_of(candidates, 2, day=day, user=1)
 
 
 def taught(settings, days=1):
@@ -38,14 +41,14 @@ def taught(settings, days=1):
     for day in range(days):
         gram, moments = gram * kept, moments * kept
         for _ in range(10):
-            slate, clicks, looks = (
+            slate, clicks, examined = (
                 rng.permutation(ITEMS)[:2],
                 rng.integers(2, size=2) * 1.0,
                 np.array([1, 0.5]),
             )
             policy.update(visit(day), slate, clicks)
-            gram += VECTORS[slate].T * looks @ VECTORS[slate]
-            moments += (clicks - looks / 2) @ VECTORS[slate]
+            gram += VECTORS[slate].T * examined @ VECTORS[slate]
+            moments += (clicks - examined / 2) @ VECTORS[slate]
     covariance = np.linalg.inv(gram + settings.ridge * np.eye(3))
     return policy, 0.5 + VECTORS @ covariance @ moments, VECTORS @ covariance @ VECTORS.T
 
@@ -65,7 +68,7 @@ def test_linucb_scores_match_a_fresh_ridge_solve(half_life_days):
 @pytest.mark.parametrize("planted_bug", [False, True])
 def test_thompson_draws_have_the_posteriors_mean_and_covariance(planted_bug):
     policy, mean, covariance = taught(PersonalThompsonSettings(kind="", noise=0.5, ridge=1, item_prior=1e12))
-    policy.doubts[:] = 0.1
+    policy.rate_variances[:] = 0.1
     policy = policy._replace(sampling=0.55) if planted_bug else policy
     draws = np.array([scores(policy, draw) for draw in range(2000)])
     whitening = np.linalg.inv(np.linalg.cholesky(0.25 * (covariance + 0.1 * np.eye(8))))
@@ -75,7 +78,7 @@ def test_thompson_draws_have_the_posteriors_mean_and_covariance(planted_bug):
     assert (mean_fits and covariance_fits) != planted_bug
 
 
-def test_an_items_rate_counts_looks_and_a_new_item_starts_afresh():
+def test_an_items_rate_counts_examinations_and_a_new_item_starts_afresh():
     policy = PersonalUcbSettings(kind="", alpha=0, ridge=1e12, item_prior=2).ranker(STAGE)
     policy.wake(Day(0, 1, NONE, NONE))
     for _ in range(4):
@@ -125,13 +128,13 @@ def test_personalised_policies_beat_the_best_fixed_slate_and_oracles_bound_them(
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"item_vectors": None}, "needs item vectors"),
+        ({"vectors": None, "own_tables": None}, "needs item vectors"),
         ({"users": 0}, "user_id"),
         ({"users": 10**8}, "over 4 GB"),
     ],
 )
 def test_a_world_that_cannot_serve_it_is_named(change, message):
+    stage = FeedSettings(kind="feed").load().stage(1, 0, 0, 1)
+    stage.briefing = replace(stage.briefing, **change)
     with pytest.raises(slatelab.InputError, match=message):
-        PersonalUcbSettings(kind="personal_ucb").build(
-            SimpleNamespace(briefing=replace(STAGE.briefing, **change))
-        )
+        deploy(stage, NamedPolicy("ours", PersonalUcbSettings(kind="personal_ucb")))

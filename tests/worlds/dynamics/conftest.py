@@ -2,20 +2,23 @@ import numpy as np
 import pytest
 
 from slatelab.engine.contract import Page, arrive, open_day, respond
-from slatelab.engine.loop import play
+from slatelab.engine.driver import END
+from slatelab.policies.deploy import NamedPolicy, deploy
 from slatelab.policies.greedy import GreedySettings
-from slatelab.study.execution.paired import NamedPolicy, start_run
+from slatelab.worlds.attraction import attract
 from slatelab.worlds.feed import FeedSettings
-from slatelab.worlds.slates import attract
 
 
 class Hand:
-    """Steps a living world in plain Python, a visit at a time."""
+    """Steps a non-stationary world in plain Python, a visit at a time."""
 
     def __init__(self, world, days=30):
         self.stage = world.stage(1, 0, 0, days)
-        self.run = self.stage.start(None, np.uint64(0))
+        self.run = deploy(self.stage, NamedPolicy("greedy", GreedySettings(kind="greedy"))).run
         self.world, self.day = self.run.world, -1
+
+    def visit(self, turn=0):
+        return arrive(self.world, self.world.now[0]["opening"] + turn, self.day, turn)
 
     def morning(self):
         self.day += 1
@@ -26,14 +29,14 @@ class Hand:
 
     def utility(self, slate, turn=0):
         page = self.page(slate)
-        attract(self.world, arrive(self.world, 0, self.day, turn), page)
+        attract(self.world, self.visit(turn), page, np.zeros(0))
         return np.log(page.attraction / (1 - page.attraction))
 
     def click(self, item, turn=0):
         """For this one visit the item is irresistible."""
         self.world.drift.gain[item] += 500
-        outcomes = np.zeros(self.run.outcomes.shape[2])
-        respond(self.world, arrive(self.world, 0, self.day, turn), self.page([item]), outcomes)
+        outcomes = np.zeros(self.run.tally.outcomes.shape[2])
+        respond(self.world, self.visit(turn), self.page([item]), outcomes)
         self.world.drift.gain[item] -= 500
         assert outcomes[0] == 1
 
@@ -58,13 +61,11 @@ def feed():
 def played():
     """A finished run of greedy, and its measures. With epsilon = 1 it is the random policy."""
 
-    def run_of(world, days, run=0, share=(0.0, 1.0), loop=play, **policy):
+    def run_of(world, days, run=0, share=(0.0, 1.0), loop=None, **policy):
         stage = world.stage(1, run, run, days)
-        state = start_run(
-            stage, NamedPolicy("greedy", GreedySettings(kind="greedy", **policy), share), 1, run
-        )
-        loop(state, 2**62)
-        return state, stage.measure(state)
+        driver = deploy(stage, NamedPolicy("greedy", GreedySettings(kind="greedy", **policy), share))
+        loop(driver.run, END) if loop else driver.play()
+        return driver.run, stage.measure(driver.run)
 
     return run_of
 

@@ -8,15 +8,15 @@ from pytest import approx  # noqa: PT013
 def test_attraction_is_the_sigmoid_of_the_shifted_utility(feed, hand):
     world, slate = hand(feed({"social": {}}, users=1, items=200, slate=200)), range(200)
     world.morning()
-    first, page, utility = world.stage.traits, world.page(slate), np.linspace(-60, 60, 200)
+    first, page, utility = world.stage.parts.traits(), world.page(slate), np.linspace(-60, 60, 200)
     world.world.drift.gain[:] = utility - first.items @ first.users[0] - first.quality
-    world.world.attract(world.world.arrive(0, 0, 0), page)
+    world.world.attract(world.visit(), page, np.zeros(0))
     assert page.attraction == approx(1 / (1 + np.exp(-utility)), rel=1e-11, abs=1e-17)
 
 
 def test_satiation_recovers_with_its_half_life(feed, hand):
     world = hand(feed({"satiation": {"strength": 2, "half_life_days": 3, "topic_share": 0.25}}, users=2))
-    topics = world.stage.topics
+    topics = world.world.catalogue.items["topic"]
     items = [0, np.flatnonzero(topics == topics[0])[1], np.flatnonzero(topics != topics[0])[0]]
     world.morning()
     fresh, other = world.utility(items), world.utility(items, turn=1)
@@ -78,7 +78,7 @@ def test_drift_keeps_variance_and_forgets_at_its_rate(feed, played):
 
 def test_clicks_pull_the_user_toward_the_item(feed, hand):
     world = hand(feed({"drift": {"user_rate": 0, "item_rate": 0, "pull": 0.2}}, users=1, items=20))
-    first = world.stage.traits
+    first = world.stage.parts.traits()
     for _ in range(5):
         world.morning()
         world.click(4)
@@ -138,7 +138,7 @@ def test_a_supplier_leaves_with_its_items_and_the_paid_one_stays(feed, hand):
     for day in range(5):
         assert world.morning().gone.tolist() == ([1, 3, 5] if day == 3 else [])
         world.click(2)
-    visit = world.world.arrive(0, 4, 0)
+    visit = world.visit()
     assert (visit.candidates.tolist(), visit.slots) == ([0, 2, 4], 3)
     overall = world.stage.measure(world.run).overall
     assert [overall[f"supplier{name}"] for name in ("s_alive", "_utility", "_gini")] == approx(

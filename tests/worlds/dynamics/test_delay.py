@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slatelab.engine.contract import Day, Visit
-from slatelab.worlds.contract import Briefing
+from slatelab.engine.briefing import Briefing
+from slatelab.engine.contract import Day, wake
+from slatelab.policies.wrappers.delay import Delayed
 from slatelab.worlds.dynamics.delay import DelaySettings
+from tests.playing import visit_of
 
 NONE = np.zeros(0, np.int32)
 SLATE = np.array([2, 0, 1], np.int32)
@@ -23,14 +25,15 @@ class Listener(NamedTuple):
 def deliveries(settings, days=4, visits=4, arrived=()):
     """What the policy heard, and how many pages it had heard of before each visit."""
     briefing = Briefing(3, days, np.array([0, 3]))
-    delayed, known = DelaySettings(**settings).around(Listener([]), briefing, visits), []
+    listener, known, delay = Listener([]), [], DelaySettings(**settings).schedule(visits, days)
+    delayed = Delayed.around(listener, delay, briefing, memo=0) if delay else listener
     for day in range(days):
-        delayed.wake(Day(day, visits, np.array(arrived if day == 1 else [], np.int32), NONE))
+        wake(delayed, Day(day, visits, np.array(arrived if day == 1 else [], np.int32), NONE))
         for number in range(day * visits, (day + 1) * visits):
-            known.append(len(delayed.heard))
-            visit = Visit(number, day, number + 7, 0, 0, 3, SLATE, np.zeros(0))
+            known.append(len(listener.heard))
+            visit = visit_of(SLATE, 3, number=number, day=day, user=number + 7)
             delayed.update(visit, SLATE, np.array([number % 2, 1.0, 0.0]))
-    return delayed.heard, np.array(known)
+    return listener.heard, np.array(known)
 
 
 @pytest.mark.parametrize(

@@ -33,8 +33,8 @@ def fitted(tmp_path_factory):
 
 
 def test_strength_zero_gives_the_very_results_of_the_fitted_world(fitted, played, at_zero):
-    static, living = (played(fitted(dynamics), days=8, epsilon=0.1)[0] for dynamics in ({}, at_zero))
-    assert np.array_equal(living.outcomes, static.outcomes)
+    static, still = (played(fitted(dynamics), days=8, epsilon=0.1)[0] for dynamics in ({}, at_zero))
+    assert np.array_equal(still.tally.outcomes, static.tally.outcomes)
 
 
 def test_dynamics_are_assumed_and_money_follows_the_clicks(fitted, played, everything):
@@ -50,7 +50,7 @@ def test_dynamics_are_assumed_and_money_follows_the_clicks(fitted, played, every
 
 def test_satiation_acts_on_the_log_odds_and_across_queries(fitted, hand):
     world = hand(fitted({"satiation": {"strength": 1.5, "half_life_days": 1, "topic_share": 0}}))
-    same_item = np.flatnonzero(world.stage.item_of == world.stage.item_of[0])
+    same_item = np.flatnonzero(world.stage.parts.item_of == world.stage.parts.item_of[0])
     world.morning()
     fresh = world.utility(same_item)
     world.click(0)
@@ -72,10 +72,10 @@ def test_a_page_to_reorder_loses_its_withdrawn_items(fitted, hand):
     market = {"count": 2, "cost": 0.5, "patience_days": 1}
     world = hand(fitted({"suppliers": market}, reorder_only=True))
     world.morning()
-    world.click(int(np.flatnonzero(world.stage.supplier_of == 0)[0]))
+    world.click(int(np.flatnonzero(world.stage.briefing.supplier_of == 0)[0]))
     world.morning()
-    visits = (world.world.arrive(0, 1, turn) for turn in range(40))
-    offers = [(visit.slots, world.stage.supplier_of[visit.candidates]) for visit in visits]
+    visits = (world.visit(turn) for turn in range(40))
+    offers = [(visit.slots, world.stage.briefing.supplier_of[visit.candidates]) for visit in visits]
     assert all(slots == len(owners) and (slots == 1 or not owners.any()) for slots, owners in offers)
     assert {1, 2, 3} <= {slots for slots, _ in offers}
 

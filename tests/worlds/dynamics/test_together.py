@@ -4,16 +4,23 @@ import numpy as np
 import pytest
 
 import slatelab
-from slatelab.engine.kernels import layout
+from slatelab.engine.kernels import _layout
 from slatelab.engine.loop import play
+from slatelab.policies.deploy import NamedPolicy, deploy
 from slatelab.policies.oracle import OracleSettings
 from slatelab.study.file.plan import plan
 from slatelab.study.file.text import StudyText
+from slatelab.worlds.dynamics.state import NonStationary
 from slatelab.worlds.feed import FeedSettings
+from tests.playing import arrays_of
 
 
-def size_of(value):
-    return sum(map(size_of, value)) if isinstance(value, tuple) else getattr(value, "nbytes", 0)
+def size_of(run):
+    return sum(array.nbytes for array in arrays_of(run))
+
+
+def shown(run):
+    return (run.world.static if isinstance(run.world, NonStationary) else run.world).exposure.items
 
 
 @pytest.mark.parametrize("size", [{}, {"users": 700, "items": 3000}], ids=["tabled", "computed"])
@@ -21,20 +28,22 @@ def test_strength_zero_gives_the_very_results_of_the_static_world(feed, played, 
     static, expected = played(feed(**size), days=10, epsilon=0.1)
     for dynamics in [at_zero, *({name: table} for name, table in at_zero.items())]:
         run, measures = played(feed(dynamics, **size), days=10, epsilon=0.1)
-        assert np.array_equal(run.outcomes, static.outcomes)
-        assert np.array_equal(run.observer.items, static.observer.items)
+        assert np.array_equal(run.tally.outcomes, static.tally.outcomes)
+        assert np.array_equal(shown(run), shown(static))
         assert all(measures.overall.get(name, value) == value for name, value in expected.overall.items())
 
 
 def test_every_combination_runs_the_same_machine_code(feed, played, everything):
-    tables = [everything, *({name: table} for name, table in everything.items())]
-    assert len({layout(played(feed(dynamics), days=2)[0]) for dynamics in tables}) == 1
+    tables = [everything, *({name: table} for name, table in everything.items() if name != "delay")]
+    assert len({_layout(played(feed(dynamics), days=2)[0].world) for dynamics in tables}) == 1
+    late, static = (played(feed(dynamics), days=2)[0] for dynamics in ({"delay": everything["delay"]}, {}))
+    assert _layout(late.world) == _layout(static.world)
 
 
 def test_compiled_and_plain_python_agree(feed, played, everything):
     world = feed(everything, users=12, items=30, slate=4)
     with np.errstate(all="ignore"):
-        plain = played(world, days=10, loop=play.__wrapped__, epsilon=0.3)[1]
+        plain = played(world, days=10, loop=play, epsilon=0.3)[1]
     assert plain.overall == pytest.approx(played(world, days=10, epsilon=0.3)[1].overall)
     assert plain.daily["suppliers_alive"].min() < 6
 
@@ -47,8 +56,8 @@ def test_users_keep_their_draws_whoever_else_has_left(feed, hand):
         world, seen = hand(feed(dynamics, users=10, items=20)), {}
         for day in range(6):
             for turn in range(world.morning().visits):
-                visit, page = world.world.arrive(0, day, turn), world.page(range(10))
-                world.world.respond(visit, page, np.zeros(2))
+                visit, page = world.visit(turn), world.page(range(10))
+                world.world.respond(visit, page, np.zeros(4))
                 seen[day, visit.user] = page.rewards.tolist(), page.attraction.tolist()
             world.world.churn.seats["user"][driven_away if day == 0 else []] = -1
         pages.append({key: page for key, page in seen.items() if key[1] not in (0, 3, 4)})
@@ -87,11 +96,11 @@ def test_an_oracle_sees_its_own_runs_boredom(feed):
     stage = feed({"satiation": {"strength": 100, "topic_share": 0}}, users=1, items=30, slate=1).stage(
         1, 0, 0, 3
     )
-    run = stage.start(OracleSettings(kind="oracle").build(stage), np.uint64(1))
+    run = deploy(stage, NamedPolicy("oracle", OracleSettings(kind="oracle"))).run
     with np.errstate(over="ignore"):
-        play.__wrapped__(run, 3)
-    assert run.outcomes[:, 0, 0].tolist() == [1, 1, 1]
-    assert run.observer.items["impressions"].max() == 1
+        play(run, 3)
+    assert run.tally.outcomes[:, 0, 0].tolist() == [1, 1, 1]
+    assert shown(run)["impressions"].max() == 1
 
 
 def test_memory_follows_the_footprint_and_not_the_days(feed, played, everything):
@@ -119,11 +128,11 @@ def test_a_study_reports_the_dynamics_as_assumed(everything):
 
 
 @pytest.mark.parametrize("clicks", [{}, {"model": "dbn"}, {"examination": [0.5] * 10}])
-def test_the_usual_doubts_are_valid_together(clicks):
+def test_the_usual_stress_ranges_are_valid_together(clicks):
     world = {"kind": "feed", "clicks": clicks}
     cell = plan(StudyText.read({"world": world, "policies": {"a": {"kind": "greedy"}}, "stress": {}}))[0]
     for fraction in (0.0, 0.3, 0.6, 1.0):
-        cell.of(cell.text, {key: span.at(fraction, False) for key, span in cell.stress_ranges().items()})
+        cell.changed({key: span.at(fraction, False) for key, span in cell.stress_ranges().items()})
 
 
 @pytest.mark.parametrize(
@@ -144,4 +153,4 @@ def test_bad_settings_are_named(dynamics, message):
 def test_the_bundled_studies_build_their_policies(name):
     for cell in plan(StudyText.read(name)):
         stage = cell.study.world.load().stage(1, 0, 0, 2)
-        assert all(policy.build(stage) for policy in cell.study.policies.values())
+        assert all(deploy(stage, NamedPolicy(*entry)) for entry in cell.study.policies.items())

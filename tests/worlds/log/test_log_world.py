@@ -8,9 +8,12 @@ import pytest
 
 import slatelab
 from benchmarks.click_logs import click_model, clicked_log, ranked_slates, shuffled_log
+from slatelab.engine.contract import Page
 from slatelab.errors import InputError
 from slatelab.logs.write import to_frame, write_log
+from slatelab.policies.contract import Deployment
 from slatelab.policies.logged import LoggedSettings
+from slatelab.policies.thompson import ThompsonSettings
 from slatelab.worlds.log import SETTINGS
 from slatelab.worlds.log.saving import save_world
 from tests.playing import play_run
@@ -35,13 +38,17 @@ def play(world, days=20, run=0, draw=0):
     ]
 
 
+def attraction_of(world, run=0, draw=0):
+    return world.parts(1, run, draw, 1).attraction(None).attraction
+
+
 def slates_of(world, visits=200):
     """What the logged policy shows, with each visit, in plain Python."""
     stage = world.stage(1, 0, 0, 1)
-    policy = LoggedSettings(kind="logged").build(stage)
+    policy = LoggedSettings(kind="logged").build(Deployment(stage.briefing))
     with np.errstate(over="ignore"):
         for number in range(visits):
-            visit = stage.state.arrive(number, 0, number)
+            visit = stage.parts.traffic.arrive(number, 0, number)
             policy.select(visit, slate := np.zeros(visit.slots, np.int32), np.uint64(number))
             yield visit, slate
 
@@ -76,9 +83,9 @@ def test_regret_is_against_the_best_slate_for_each_query(load):
 
 def test_runs_share_a_draw_and_survive_pickling(load):
     world = load(ranked_log()[0])
-    first, same, other = (world.stage(1, run, draw, 1).state for run, draw in ((0, 0), (1, 0), (0, 1)))
-    assert np.array_equal(first.attraction, same.attraction)
-    assert not np.array_equal(first.attraction, other.attraction)
+    first, same, other = (attraction_of(world, run, draw) for run, draw in ((0, 0), (1, 0), (0, 1)))
+    assert np.array_equal(first, same)
+    assert not np.array_equal(first, other)
     assert play(pickle.loads(pickle.dumps(world)), draw=5).overall == play(world, draw=5).overall
 
 
@@ -97,7 +104,7 @@ def test_a_tripled_last_day_fails_and_leaves_the_fit_alone(load):
     assert steady.calibration.status != "fail"
     assert tripled.calibration.status == "fail"
     assert "day 1970-01-07" in tripled.calibration.message
-    assert np.array_equal(*(world.stage(1, 0, 0, 1).state.attraction for world in (steady, tripled)))
+    assert np.array_equal(*(attraction_of(world) for world in (steady, tripled)))
 
 
 def test_too_few_clicks_cannot_pass(load):
@@ -117,17 +124,16 @@ def test_a_logger_that_never_explores_withholds_the_verdict(load):
     assert "Randomising the order of about" in load(ranked_log(explore=0)[0]).withheld
 
 
-def test_logged_serves_the_logs_own_pages_for_the_query(load):
+def test_logged_serves_the_page_of_the_visits_own_request(load):
     world = load(log := ranked_log(pages=500)[0])
-    pages = {
-        (query, *items)
-        for query, items in zip(log.query_ids[log.query], log.item_ids[log.item].reshape(-1, 5), strict=True)
-    }
+    tables = world.traffic.tables
+    logs = world.train, world.held_out
+    queries = np.concatenate([part.query_ids[part.query] for part in logs])
+    pages = np.concatenate([part.item_ids[part.item] for part in logs]).reshape(-1, 5)
+    assert sorted(map(tuple, pages)) == sorted(map(tuple, log.item_ids[log.item].reshape(-1, 5)))
     for visit, slate in slates_of(world):
-        assert (
-            world.train.query_ids[visit.query],
-            *world.train.item_ids[world.fitted.split.item[slate]],
-        ) in pages
+        assert tables.query_ids[visit.query] == queries[visit.request]
+        assert tables.item_ids[tables.item[slate]].tolist() == pages[visit.request].tolist()
         assert set(slate) <= set(visit.candidates)
 
 
@@ -155,7 +161,7 @@ def test_candidate_lists_bring_unseen_items_with_an_assumed_quality(load, tmp_pa
     offered = {len(visit.candidates) for visit, _ in slates_of(usual)}
     unseen, (full, half) = (
         usual.fitted.unseen,
-        (w.stage(1, 0, 0, 1).state.attraction for w in (usual, halved)),
+        (attraction_of(w) for w in (usual, halved)),
     )
     assert (offered, unseen.sum()) == ({6, 20}, 4)
     assert usual.fitted is halved.fitted
@@ -166,8 +172,36 @@ def test_a_steeper_curve_keeps_the_logs_clicks_and_shares_the_fit(load):
     log = ranked_log()[0]
     plain, steep = load(log), load(log, tilt=0.4)
     assert plain.fitted is steep.fitted
-    assert steep.stage(1, 0, 0, 1).state.tilt == pytest.approx(np.arange(1, 6) ** -0.4)
+    assert steep.stage(1, 0, 0, 1).parts.clicks.tilt == pytest.approx(np.arange(1, 6) ** -0.4)
     assert play(steep).overall["clicks"] == pytest.approx(play(plain).overall["clicks"], rel=0.02)
+
+
+@pytest.mark.parametrize("extra", [-0.5, 0.4])
+def test_extra_steepness_multiplies_examination_by_a_power_of_the_position(load, extra):
+    """So a slot's click rate is its fitted examination x min(1, attraction x position^-extra)."""
+    world = load(ranked_log(queries=1)[0], tilt=extra)
+    parts, pages = world.parts(1, 0, 0, 1), 40_000
+    attraction = np.array([0.3, 0.9, 0.2, 0.6, 0.1])
+    expected = parts.clicks.model.examination * np.minimum(attraction * np.arange(1, 6) ** -extra, 1)
+    page = Page(np.arange(5, dtype=np.int32), np.zeros(5), attraction.copy(), np.zeros(5))
+    parts.clicks.attend(page)
+    assert page.attention * attraction == pytest.approx(expected)
+    assert np.array_equal(page.attraction, attraction)
+    log = clicked_log(parts.clicks, attraction[None], np.zeros(pages, int), np.tile(np.arange(5), (pages, 1)))
+    assert log.click.reshape(-1, 5).mean(axis=0) == pytest.approx(expected, abs=4 * 0.5 / np.sqrt(pages))
+
+
+def test_a_frozen_policy_neither_learns_nor_forgets(load):
+    """The log shows that one item of ten earns 0.9, and the others 0.1."""
+    rng, attraction = np.random.default_rng(0), np.array([[0.9] + [0.1] * 9])
+    slates = ranked_slates(rng, attraction, query := np.zeros(20_000, int), 1)
+    world = load(clicked_log(click_model("pbm", 1, 10), attraction, query, slates))
+    policies = {
+        days: ThompsonSettings(kind="thompson", frozen=True, half_life_days=days) for days in (None, 1)
+    }
+    steady, forgetful = play_run(world, policies, seed=1, run=0, draw=0, days=30).values()
+    assert np.array_equal(forgetful.daily["clicks"], steady.daily["clicks"])
+    assert forgetful.daily["clicks"][-10:].mean() == pytest.approx(0.9, abs=0.03)
 
 
 def test_unsupported_is_the_share_of_attention_on_little_known_items(load):
@@ -177,7 +211,7 @@ def test_unsupported_is_the_share_of_attention_on_little_known_items(load):
 
 def test_history_holds_the_fitted_pages_only(load):
     world = load(ranked_log()[0])
-    clicks, trials = world.stage(1, 0, 0, 1).briefing.history(np.array([1, 0, 0, 0, 0.5]))
+    clicks, trials = world.stage(1, 0, 0, 1).briefing.past.counts(np.array([1, 0, 0, 0, 0.5]))
     assert (clicks.sum(), trials.sum()) == (world.train.click.sum(), 1.5 * 16_000)
 
 

@@ -40,7 +40,7 @@ def test_estimated_tastes_follow_their_formula_and_noise_adds_to_them():
 
 
 def test_feature_sets_have_their_stated_sizes():
-    columns = SETTINGS().load().stage(1, 0, 0, 1).briefing.columns
+    columns = SETTINGS().load().stage(1, 0, 0, 1).briefing.feature_sets
     assert [len(columns[name]) for name in ("simple", "oracle", "estimated", "raw")] == [8, 18, 18, 102]
 
 

@@ -126,7 +126,7 @@ def test_cosine_relevance_is_bounded_and_unchanged_by_positive_scaling(vectors, 
 def test_a_visit_does_not_depend_on_its_block_or_on_the_other_templates():
     many = SETTINGS(templates=[*CLASSIC, "category_diversity"]).load().stage(1, 0, 0, 5)
     few = SETTINGS(templates=["premium", "neutral"]).load().stage(1, 0, 0, 5)
-    list(few.blocks())
+    few.prepare(4096)
     whole, kept = many.build(many.key, 5000), [GMV, ORDERS, CLICKS]
     assert np.array_equal(whole.outcomes[4096:, [4, 0]][..., kept], few._block.outcomes[:904][..., kept])
     assert np.array_equal(whole.features[4096:], few._block.features[:904])

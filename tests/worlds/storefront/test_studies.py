@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 
 import slatelab
-from slatelab.engine.loop import play
 from slatelab.errors import InputError
 from slatelab.policies import hierarchical, neural_linear
+from slatelab.policies.deploy import NamedPolicy, deploy
 from slatelab.policies.linear import network
 from slatelab.report.sections.storefront_learning import visits_to_learn
-from slatelab.study.execution.paired import NamedPolicy, start_run
 from slatelab.worlds.storefront import SETTINGS
 from slatelab.worlds.storefront.shoppers import REWARD
 from tests.playing import play_run
@@ -44,18 +43,16 @@ def test_in_an_ab_test_the_network_trains_on_the_visits_that_its_arm_serves(monk
     trained = []
     monkeypatch.setattr(neural_linear, "train", lambda *log: trained.append(log[2]) or network.train(*log))
     stage = SETTINGS().load().stage(1, 0, 0, 10)
-    arm = start_run(
-        stage, NamedPolicy("neural", neural_linear.SETTINGS(**NEURAL, epochs=1), (0.0, 0.1)), 1, 0
-    )
-    next(stage.blocks())
-    play(arm, NEURAL["logging_visits"])
+    driver = deploy(stage, NamedPolicy("neural", neural_linear.SETTINGS(**NEURAL, epochs=1), (0.0, 0.1)))
+    driver.play(NEURAL["logging_visits"])
+    arm = driver.run.tally
     assert len(trained[0]) == arm.visits.sum() == pytest.approx(400, abs=4 * 19)
     assert trained[0].sum() == pytest.approx(arm.outcomes[..., REWARD].sum())
 
 
 def test_a_log_longer_than_the_run_is_refused():
     with pytest.raises(InputError, match="logging_visits is 4,000, and a run has only 2,000"):
-        neural_linear.SETTINGS(**NEURAL).build(SETTINGS().load().stage(1, 0, 0, 2))
+        deploy(SETTINGS().load().stage(1, 0, 0, 2), NamedPolicy("neural", neural_linear.SETTINGS(**NEURAL)))
 
 
 def test_the_networks_gradient_matches_finite_differences():
