@@ -1,4 +1,4 @@
-"""Living worlds against static ones, personalised policies against NumPy, and memory at full size."""
+"""Non-stationary worlds against static ones, personalised policies against NumPy, and memory at full size."""
 
 import resource
 import sys
@@ -21,7 +21,7 @@ EVERYTHING = {
     "delay": {"nightly": True},
 }
 USERS, ITEMS, SLOTS = 400, 600, 10
-LOOKS = 1 / np.arange(1.0, SLOTS + 1)
+EXAMINATION = 1 / np.arange(1.0, SLOTS + 1)
 
 
 def visits_per_second(policy, runs, dynamics=None):
@@ -41,8 +41,8 @@ class Linear:
         self.pairs = (vectors[:, :, None] * vectors[:, None, :]).reshape(ITEMS, -1)
         self.gram = np.tile(15 * np.eye(size), (USERS, 1, 1))
         self.covariance, self.moments, self.weights = np.linalg.inv(self.gram), *np.zeros((2, USERS, size))
-        self.sums, self.looks = np.full(ITEMS, 25.0), np.full(ITEMS, 50.0)
-        self.rates, self.doubts = self.sums / self.looks, 1 / self.looks
+        self.sums, self.examined = np.full(ITEMS, 25.0), np.full(ITEMS, 50.0)
+        self.rates, self.variances = self.sums / self.examined, 1 / self.examined
 
     def morning(self):
         """Each user visits once a day, so the draws and factorisations of a day can be made in bulk."""
@@ -53,17 +53,17 @@ class Linear:
 
     def scores(self, user):
         if self.sampling:
-            return self.rates + self.vectors @ self.tastes[user] + np.sqrt(self.doubts) * self.noise[user]
-        variances = self.pairs @ self.covariance[user].ravel() + self.doubts
+            return self.rates + self.vectors @ self.tastes[user] + np.sqrt(self.variances) * self.noise[user]
+        variances = self.pairs @ self.covariance[user].ravel() + self.variances
         return self.rates + self.vectors @ self.weights[user] + 0.5 * np.sqrt(variances)
 
     def learn(self, user, slate, clicks):
         x = self.vectors[slate]
-        self.moments[user] += (clicks - LOOKS * self.rates[slate]) @ x
-        sums = self.sums[slate] = self.sums[slate] + clicks - LOOKS * (x @ self.weights[user])
-        looks = self.looks[slate] = self.looks[slate] + LOOKS
-        self.rates[slate], self.doubts[slate] = sums / looks, 1 / looks
-        self.gram[user] += x.T * LOOKS @ x
+        self.moments[user] += (clicks - EXAMINATION * self.rates[slate]) @ x
+        sums = self.sums[slate] = self.sums[slate] + clicks - EXAMINATION * (x @ self.weights[user])
+        examined = self.examined[slate] = self.examined[slate] + EXAMINATION
+        self.rates[slate], self.variances[slate] = sums / examined, 1 / examined
+        self.gram[user] += x.T * EXAMINATION @ x
         covariance = self.covariance[user] = np.linalg.inv(self.gram[user])
         self.weights[user] = covariance @ self.moments[user]
 
@@ -73,7 +73,7 @@ class Factors:
 
     def __init__(self, vectors, rng):
         self.users, self.items = rng.normal(0, 0.1, (USERS, 8)), rng.normal(0, 0.1, (ITEMS, 8))
-        self.biases, self.kept = np.zeros(ITEMS), (1 - 0.1 * 0.002 * LOOKS)[:, None]
+        self.biases, self.kept = np.zeros(ITEMS), (1 - 0.1 * 0.002 * EXAMINATION)[:, None]
 
     def morning(self):
         pass
@@ -83,7 +83,7 @@ class Factors:
         return self.last
 
     def learn(self, user, slate, clicks):
-        steps = 0.1 * (clicks - LOOKS / (1 + np.exp(-self.last[slate])))
+        steps = 0.1 * (clicks - EXAMINATION / (1 + np.exp(-self.last[slate])))
         taste, x = self.users[user], self.items[slate]
         self.biases[slate] += steps
         self.items[slate] = x * self.kept + steps[:, None] * taste
@@ -98,7 +98,7 @@ def simulate(model, days):
     policy, total = model(vectors, rng), 0
     for _ in range(days):
         policy.morning()
-        needed, clicks = rng.random((USERS, SLOTS)) / LOOKS, np.empty((USERS, SLOTS))
+        needed, clicks = rng.random((USERS, SLOTS)) / EXAMINATION, np.empty((USERS, SLOTS))
         for user in range(USERS):
             scores = policy.scores(user)
             top = scores.argpartition(ITEMS - SLOTS)[-SLOTS:]
@@ -124,9 +124,9 @@ def main():
         policy = {"kind": kind, "warmup_days": 2}
         static = visits_per_second(policy, runs)
         for name, delay in (("nightly", {"nightly": True}), ("half a day late", {"lag_days": 0.5})):
-            living = visits_per_second(policy, runs, EVERYTHING | {"delay": delay})
+            dynamic = visits_per_second(policy, runs, EVERYTHING | {"delay": delay})
             workload = f"{kind}, every dynamic on, learning {name}"
-            row(workload, f"{living:,.0f} visits/s", f"static {static:,.0f}", living / static)
+            row(workload, f"{dynamic:,.0f} visits/s", f"static {static:,.0f}", dynamic / static)
     for kind, model in (
         ("personal_ucb", partial(Linear, sampling=False)),
         ("personal_thompson", partial(Linear, sampling=True)),

@@ -10,7 +10,7 @@ import psutil
 
 import slatelab
 from benchmarks.timing import command, row, seconds
-from slatelab.policies import contract
+from slatelab.engine.driver import Driver
 
 
 def study_seconds(*arguments, env=None):
@@ -22,28 +22,29 @@ def study_seconds(*arguments, env=None):
 
 def many_runs(runs):
     """The share of a study's time outside the loop, and how its memory moved while it ran."""
-    play, inside, sizes, over = contract.play, [0.0], [], Event()
+    step, inside, sizes, over = Driver.step, [0.0], [], Event()
 
     def timed(*arguments):
         start = time.perf_counter()
-        play(*arguments)
+        step(*arguments)
         inside[0] += time.perf_counter() - start
 
     def watch():
-        while not over.wait(0.5):
+        while not over.is_set():
             sizes.append(psutil.Process().memory_info().rss / 1e6)
+            over.wait(0.5)
 
     policies = {kind: {"kind": kind} for kind in ("greedy", "ucb")}
     study = {"runs": runs, "days": 60, "world": {"kind": "feed", "seed": 9}, "policies": policies}
     with tempfile.TemporaryDirectory() as folder:
         slatelab.run(study | {"runs": 2}, out=folder)
-        contract.play = timed
+        Driver.step = timed
         Thread(target=watch, daemon=True).start()
         start = time.perf_counter()
         slatelab.run(study, workers=1, out=folder)
         total = time.perf_counter() - start
     over.set()
-    contract.play = play
+    Driver.step = step
     return 1 - inside[0] / total, sizes[len(sizes) // 10], max(sizes)
 
 
