@@ -35,12 +35,12 @@ def assert_as_on_cpu(*study, **size):
                 np.testing.assert_allclose(getattr(card, part)[name], column, rtol=1e-6, err_msg=name)
 
 
-def assert_compiled(kernels, count):
+def assert_compiled(kernels, count, byte_loads=100):
     assert len(set(kernels)) == count
     for kernel in kernels:
         assert ".entry" in kernel.ptx
         assert kernel.cubin.startswith(b"\x7fELF")
-        assert kernel.ptx.count("ld.global.u8") < 100  # records are not read byte by byte
+        assert kernel.ptx.count("ld.global.u8") < byte_loads  # records are not read byte by byte
 
 
 def test_feed(kernels):
@@ -55,7 +55,7 @@ def test_every_dynamic_with_late_feedback(kernels):
         "delay": {"every_visits": 7, "lag_days": 0.5},
     }
     assert_as_on_cpu(FEED | {"dynamics": dynamics}, GREEDY)
-    assert_compiled(kernels, 1)
+    assert_compiled(kernels, 1, byte_loads=200)  # the catalogue's flags and the waiting clicks are bytes
 
 
 def test_fitted_world(kernels, tmp_path):
