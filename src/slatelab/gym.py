@@ -3,6 +3,7 @@
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from slatelab.engine.contract import Ids, Policy, Reals, Visit
 from slatelab.engine.driver import Upcoming
@@ -26,7 +27,8 @@ ID = "slatelab/World-v0"
 ACTIONS = ("slate", "scores")
 _BOUND = float(np.finfo(np.float32).max)
 
-Observation = dict[str, Any]
+Observation = dict[str, np.ndarray | np.generic]
+Info = dict[str, object]
 _AGENT = NamedPolicy("agent", RandomSettings(kind="agent"))
 
 
@@ -92,9 +94,7 @@ class WorldEnv(gymnasium.Env):
         self._next: Upcoming | None = None
         self._episode = 0
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Observation, Info]:
         """With a seed, the first run of a study with that seed; without, the next run."""
         super().reset(seed=seed)
         if seed is None and self._seed is not None:
@@ -109,15 +109,15 @@ class WorldEnv(gymnasium.Env):
             raise InputError("the world has no visits")
         return self._observe(), {}
 
-    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+    def step(self, action: ArrayLike) -> tuple[Observation, float, bool, bool, Info]:
         if self._next is None:
             raise gymnasium.error.ResetNeeded("call reset() first: no episode is under way")
         driver, slots, heard = self._driver, self._next.visits["slots"][0], self._agent.heard
         self._score(np.asarray(action), self._agent.scores)
         driver.step(driver.visit + 1)
         page, over = driver.run.page, driver.finished
-        info: dict[str, Any] = {"slate": page.slate[:slots].copy(), "rewards": page.rewards[:slots].copy()}
-        self._owed += float(info["rewards"].sum())
+        info: Info = {"slate": page.slate[:slots].copy(), "rewards": page.rewards[:slots].copy()}
+        self._owed += float(page.rewards[:slots].sum())
         reward, heard[0] = self._owed if over else heard.item(), 0.0  # the last step brings all that is late
         self._owed -= reward
         if over:
@@ -160,7 +160,8 @@ class WorldEnv(gymnasium.Env):
             return seen | {"day": np.int64(self.days - 1)}
         (visit,), (features,), candidates = self._next
         seen |= {name: visit[name] for name in ("day", "user", "query", "slots")}
-        seen["offered"][candidates[: visit["offered"]]] = 1
+        seen["offered"] = offered = np.zeros(self.briefing.candidates, np.int8)
+        offered[candidates[: visit["offered"]]] = 1
         return seen | ({"features": np.nan_to_num(features[self._columns])} if len(self._columns) else {})
 
 

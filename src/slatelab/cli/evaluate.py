@@ -37,6 +37,13 @@ def command(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="A further column for the reward model; * matches any text."),
     ] = None,
+    feature: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="A column of the log that a policy may see.")
+    ] = None,
+    item_features: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A table of item_id and features, for a policy.")
+    ] = None,
+    user_features: Annotated[str | None, typer.Option(metavar="FILE", help="The same by user_id.")] = None,
     *,
     reading: Reading,
     as_json: options.Json = False,
@@ -53,5 +60,6 @@ def command(
         ) from None
     choices = {"reward": reward, "propensities": propensities, "candidates": candidates, "clip": clip}
     scoring = {"policy": policy, "train": train, "replay": replay, "top": top, "examination": curve}
-    result = evaluate(log, target, context=context, **choices, **scoring, **reading)
+    features = {"features": feature, "item_features": item_features, "user_features": user_features}
+    result = evaluate(log, target, context=context, **features, **choices, **scoring, **reading)
     present(result.to_dict(), lambda: evaluation_document(result), as_json)

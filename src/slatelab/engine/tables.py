@@ -108,7 +108,7 @@ class Tables:
 
 
 def as_text(ids: np.ndarray) -> np.ndarray:
-    return ids if ids.dtype == object else ids.astype(str).astype(object)
+    return (ids if ids.dtype.kind in "OT" else ids.astype(str)).astype(object, copy=False)
 
 
 def codes_among(known: np.ndarray, ids: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ def to_frame(log: Log, extra: Mapping[str, np.ndarray] | None = None) -> pd.Data
     if log.time is not None:
         moments = np.round(log.time * 1e6).astype(np.int64).view("datetime64[us]")
         columns["timestamp"] = moments[page]
-    if log.query_ids.tolist() != [""]:
+    if log.has_queries:
         columns["query"] = pd.Categorical.from_codes(log.query[page], log.query_ids)
     if log.segment is not None:
         columns["segment"] = pd.Categorical.from_codes(log.segment[page], log.segment_ids)

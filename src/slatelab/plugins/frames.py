@@ -95,14 +95,8 @@ def frame_of(
 
 @kernel
 def morning_frame(day: Day, key: Key, nothing: np.ndarray) -> Frame:
-    return frame_of(
-        plain_visit(day.visits, day.number, 0, 0, day.arrived, nothing),
-        day.gone,
-        nothing,
-        key,
-        nothing,
-        nothing,
-    )
+    visit = plain_visit(day.visits, day.number, 0, 0, day.arrived, nothing)
+    return frame_of(visit, day.gone, nothing, key, nothing, nothing)
 
 
 @kernel

@@ -6,7 +6,6 @@ import sys
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import cloudpickle
 
@@ -51,7 +50,7 @@ class Given:
     def load(self) -> type:
         return self.cls
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> tuple[object, ...]:
         return _unpickled, (self.pickled, self.stamp)
 
 

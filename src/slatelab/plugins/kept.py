@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Iterator
 from copy import deepcopy
 from functools import cache
+from itertools import pairwise
 from types import CodeType
 
 from slatelab.engine.marks import Function
@@ -19,42 +20,53 @@ def read_by_update(cls: type) -> set[str]:
 
 
 @cache
-def kept_for_update(cls: type) -> set[str]:
-    """The attributes that choosing overwrites, wholly or by index, and that `update` reads."""
-    wholly, by_index = _overwritten(list(_steps(cls, *_CHOOSING)))
-    return (wholly | by_index - _overwritten(list(_steps(cls, "update")))[1]) & read_by_update(cls)
+def kept_for_update(cls: type) -> dict[str, bool]:
+    """The attributes that choosing overwrites and `update` reads, each with whether it is done in place."""
+    choosing = list(_steps(cls, *_CHOOSING))
+    wholly, by_index = _overwritten(choosing)
+    by_index -= _overwritten(list(_steps(cls, "update")))[1]
+    names = ((wholly | by_index) - _made_once(choosing)) & read_by_update(cls)
+    return {name: name in by_index for name in names}
 
 
 def carry(instance: object, methods: dict[str, Function]) -> dict[str, Function]:
     """The methods, such that `update` finds those attributes as the choice of its own page left them."""
     name = next(name for name in _CHOOSING if name in methods)
     cls: type = type(instance)
-    names = kept_for_update(cls)
+    in_place, attributes = kept_for_update(cls), attributes_of(instance)
     waiting: dict[int, dict[str, object]] = {}
-
-    def kept() -> dict[str, object]:
-        """A dict is how a class keeps things by visit itself."""
-        return {
-            key: value
-            for key, value in attributes_of(instance).items()
-            if key in names and not isinstance(value, dict)
-        }
 
     def choose(visit: Request, rng: object) -> object:
         answer = methods[name](visit, rng)
         if visit.number not in waiting:  # the first draw is the one that is served
-            waiting[visit.number] = deepcopy(kept())
+            waiting[visit.number] = {
+                key: deepcopy(value) if in_place[key] else value
+                for key, value in attributes.items()
+                if key in in_place
+                and not (in_place[key] and isinstance(value, dict))  # kept by visit already
+            }
         return answer
 
     def update(visit: Request, slate: object, rewards: object) -> None:
-        present = kept()
         while (oldest := next(iter(waiting))) < visit.number:
             del waiting[oldest]
-        attributes_of(instance).update(waiting.pop(visit.number))
+        kept = waiting.pop(visit.number)
+        present = {key: attributes[key] for key in kept if key in attributes}
+        attributes.update(kept)
         methods["update"](visit, slate, rewards)
-        attributes_of(instance).update(present)
+        attributes.update(present)
 
     return methods | {name: choose, "update": update}
+
+
+def _made_once(steps: list[dis.Instruction]) -> set[str]:
+    """Names that are tested for None, or looked up as text: a model that is built at its first use."""
+    texts = {
+        text.argval for step, text in pairwise(steps) if (step.argval, text.opname) == ("self", "LOAD_CONST")
+    }
+    return texts | {
+        step.argval for step, test in pairwise(steps) if step.opname == "LOAD_ATTR" and "NONE" in test.opname
+    }
 
 
 def _steps(cls: type, *names: str) -> Iterator[dis.Instruction]:

@@ -5,17 +5,22 @@ import inspect
 import keyword
 import warnings
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.base import BaseContext
+from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.typing import Signature as Typing
 from numba.experimental import structref
 from numba.extending import intrinsic, lower_getattr, overload, overload_method
 
 from slatelab.engine.callback import Callback, view
 from slatelab.engine.compiler import register_kernels
+from slatelab.engine.marks import Function
 from slatelab.plugins.contract import Signature
 from slatelab.plugins.frames import READERS, Frame
 from slatelab.plugins.subset import OPTIONS, NotCompilable, Subset, field_type
@@ -26,19 +31,19 @@ _RNG = numba.typeof(np.random.default_rng(0))
 _SFC64 = np.random.SFC64(0)  # whose functions every keyed generator uses
 
 _serials = count()
-_programs: dict[Any, "_Program | str"] = {}
+_programs: dict[object, "_Program | str"] = {}
 
 
 class _Program(NamedTuple):
-    create: Any  # from the attributes: what owns the struct, and its address
-    entries: dict[str, Any]  # Numba's compile results, by method
+    create: Function  # from the attributes: what owns the struct, and its address
+    entries: dict[str, CompileResult]  # by method
     subset: Subset
     constants: str
 
 
 @global_compiler_lock
 def compile_methods(
-    instance: Any, forms: dict[str, Signature], stamp: str, frozen: bool
+    instance: object, forms: dict[str, Signature], stamp: str, frozen: bool
 ) -> dict[str, Callback]:
     """These methods of this instance, as machine code. Raises NotCompilable."""
     subset = Subset(instance)
@@ -69,7 +74,7 @@ def compile_methods(
     }
 
 
-def _compile(subset: Subset, fields: dict[str, Any], forms: dict[str, Signature]) -> _Program:
+def _compile(subset: Subset, fields: dict[str, types.Type], forms: dict[str, Signature]) -> _Program:
     register_kernels()
     # A type of its own keeps Numba from mistaking this class for another of the same name.
     family = structref.register(type(f"Plugin{next(_serials)}", (types.StructRef,), {}))
@@ -100,22 +105,23 @@ def _compile(subset: Subset, fields: dict[str, Any], forms: dict[str, Signature]
     )
 
 
-def _add_method(family: type, name: str, function: Any, subset: Subset) -> None:
-    def choose(self: Any, *args: Any) -> Any:
+def _add_method(family: type, name: str, function: Function, subset: Subset) -> None:
+    def choose(self: types.Type, *args: types.Type) -> Function:
         compiled = subset.compiled(function)
         if inspect.isfunction(function):
             return lambda self, *args: compiled(self, *args)
         return lambda self, *args: compiled(*args)
 
-    options: dict[str, Any] = {"jit_options": {"forceinline": True}, "strict": False}
-    overload_method(family, name, **options)(choose)
+    overload_method(family, name, jit_options={"forceinline": True}, strict=False)(choose)
 
 
-def _lend(family: type, name: str, field: Any) -> None:
+def _lend(family: type, name: str, field: types.Array) -> None:
     """An array that is never replaced lives as long as the struct, so its references go uncounted."""
 
     @lower_getattr(family, name)
-    def uncounted(context: Any, builder: Any, kind: Any, struct: Any) -> Any:
+    def uncounted(
+        context: BaseContext, builder: ir.IRBuilder, kind: types.Type, struct: ir.Value
+    ) -> ir.Value:
         counted = context.get_getattr(kind, None)(context, builder, kind, struct, name)
         context.nrt.decref(builder, field, counted)
         array = context.make_array(field)(context, builder, counted)
@@ -123,20 +129,22 @@ def _lend(family: type, name: str, field: Any) -> None:
         return array._getvalue()
 
 
-def _answer(frame: Frame, result: Any) -> int:
+def _answer(frame: Frame, result: np.ndarray) -> int:
     raise NotImplementedError
 
 
 @overload(_answer, jit_options={"forceinline": True}, strict=False)
-def _copy_answer(frame: Any, result: Any) -> Any:
-    def copy(frame: Any, result: Any) -> int:
+def _copy_answer(frame: types.Type, result: types.Type) -> Function:
+    def copy(frame: Frame, result: np.ndarray) -> int:
         answer = view(frame.answer_at, frame.wanted, np.float64)
         for index in range(min(len(result), len(answer))):
             answer[index] = result[index]
         return len(result)
 
     is_flat = (
-        isinstance(result, types.Array | types.List | types.UniTuple) and getattr(result, "ndim", 1) == 1
+        result.ndim == 1
+        if isinstance(result, types.Array)
+        else isinstance(result, types.List | types.UniTuple)
     )
     if not (is_flat and isinstance(result.dtype, types.Integer | types.Float | types.Boolean)):
         raise NotCompilable(f"a method returns {result}, which is not a flat array of numbers")
@@ -144,10 +152,12 @@ def _copy_answer(frame: Any, result: Any) -> Any:
 
 
 @intrinsic
-def _hand_over(typing_context: Any, struct: Any) -> Any:
+def _hand_over(typing_context: object, struct: types.StructRef) -> tuple[Typing, Function]:
     result = types.Tuple([types.MemInfoPointer(types.voidptr), types.int64])
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Typing, args: list[ir.Value]
+    ) -> ir.Value:
         context.nrt.incref(builder, struct, args[0])
         owner = context.make_helper(builder, struct, args[0]).meminfo
         return context.make_tuple(builder, result, [owner, builder.ptrtoint(owner, cgutils.intp_t)])
@@ -156,8 +166,12 @@ def _hand_over(typing_context: Any, struct: Any) -> Any:
 
 
 @intrinsic
-def _struct_at(typing_context: Any, kind: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _struct_at(
+    typing_context: object, kind: types.TypeRef, address: types.Integer
+) -> tuple[Typing, Function]:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Typing, args: list[ir.Value]
+    ) -> ir.Value:
         struct = context.make_helper(builder, signature.return_type)
         struct.meminfo = builder.inttoptr(args[1], struct.meminfo.type)
         context.nrt.incref(builder, signature.return_type, struct._getvalue())
@@ -167,10 +181,12 @@ def _struct_at(typing_context: Any, kind: Any, address: Any) -> Any:
 
 
 @intrinsic
-def _keyed_generator(typing_context: Any, frame: Any) -> Any:
+def _keyed_generator(typing_context: object, frame: types.Type) -> tuple[Typing, Function]:
     """NumPy's SFC64 at the frame's seed. Its state is on the caller's stack, so threads share nothing."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Typing, args: list[ir.Value]
+    ) -> ir.Value:
         seed = cgutils.unpack_tuple(builder, args[0])[Frame._fields.index("seed_0") :]
         counter, spare_bits = cgutils.intp_t(1), cgutils.intp_t(0)
         state = cgutils.alloca_once_value(builder, cgutils.pack_array(builder, [*seed, counter, spare_bits]))

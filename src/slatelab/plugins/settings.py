@@ -34,13 +34,8 @@ class Plugin:
     beside: dict[str, Any]  # the keys of the enclosing table that were validated before this one
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Plugin, (
-            self.code,
-            self.arguments,
-            self.stamp,
-            self.methods,
-            {},
-        )  # `beside` may hold a whole log
+        """`beside` stays behind, since it may hold a whole log."""
+        return Plugin, (self.code, self.arguments, self.stamp, self.methods, {})
 
     def instance(self, briefing: Briefing) -> Any:
         """A fresh one, whose `world.rng` is fresh too. Raises InputError."""
@@ -53,10 +48,12 @@ class Plugin:
 
 
 class PluginSettings(Settings):
-    """Any further key is an argument of the class's constructor."""
+    """What every plug-in takes.
 
-    plugin: InstanceOf[Plugin]
-    """The code and its arguments, as read from the table."""
+    Any further key is an argument of the class's constructor.
+    """
+
+    plugin: InstanceOf[Plugin]  # read from the table, and no key of it
     compiled: bool | None = None
     """Left out, the class is compiled if it can be. `true` insists, and `false` runs it as plain Python."""
 
@@ -76,13 +73,8 @@ class PluginSettings(Settings):
         rest = {key: value for key, value in table.items() if key not in ours and key not in left_over}
         arguments = arguments_of(owner, rest, ours, info.context)
         files = data_stamp(_strings(arguments), [folder, Path.cwd()])
-        plugin = Plugin(
-            code,
-            arguments,
-            digest(code.stamp, _fingerprint(arguments), files),
-            methods,
-            dict(info.data or {}),
-        )
+        stamp = digest(code.stamp, _fingerprint(arguments), files)
+        plugin = Plugin(code, arguments, stamp, methods, dict(info.data or {}))
         own = {key: table[key] for key in ours if key in table}
         name = reference if isinstance(reference, str) else code.name
         return cls.model_validate(own | {tag: name, "plugin": plugin}, context=info.context)

@@ -17,7 +17,6 @@ from importlib.machinery import ModuleSpec
 from importlib.util import decode_source, resolve_name
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from slatelab.engine.sources import digest
 from slatelab.errors import unknown
@@ -139,7 +138,7 @@ class _Importer:
     packages: dict[str, dict[str, tuple[str, str]]] = {}  # noqa: RUF012
 
     @classmethod
-    def find_spec(cls, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+    def find_spec(cls, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         package, _, module = name.partition(".")
         if package not in cls.packages or (module and module not in cls.packages[package]):
             return None
@@ -156,8 +155,12 @@ class _Importer:
         modules = cls.packages[package]
 
         def import_locals_first(
-            name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
-        ) -> Any:
+            name: str,
+            globals: dict[str, object] | None = None,
+            locals: dict[str, object] | None = None,
+            fromlist: tuple[str, ...] = (),
+            level: int = 0,
+        ) -> ModuleType:
             top = name.partition(".")[0]
             if level or top not in modules:
                 return __import__(name, globals, locals, fromlist, level)

@@ -7,16 +7,17 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any
 
 import numba
 import numpy as np
 from numba.core import ir, types
 from numba.core.dispatcher import Dispatcher
+from numba.core.typing import Signature
 
+from slatelab.engine.marks import Function
 from slatelab.engine.sources import digest
 
-OPTIONS: dict[str, Any] = {
+OPTIONS = {
     "boundscheck": True,
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
@@ -29,7 +30,7 @@ class NotCompilable(Exception):
     """Says briefly why."""
 
 
-def field_type(value: Any) -> Any:
+def field_type(value: object) -> types.Type | None:
     """An attribute's type in compiled code, or None if it has none."""
     if isinstance(value, tuple):
         fits = all(map(field_type, value))
@@ -46,7 +47,7 @@ def field_type(value: Any) -> Any:
 class Subset:
     """An instance's methods and attributes, and the user's own functions that they call."""
 
-    def __init__(self, instance: Any) -> None:
+    def __init__(self, instance: object) -> None:
         members = {
             name: value
             for name, value in inspect.getmembers_static(type(instance))
@@ -70,12 +71,13 @@ class Subset:
             if step.opname == "STORE_ATTR"
         }
         self._home = type(instance).__module__.partition(".")[0]
-        self._dispatchers: dict[Any, Any] = {}
-        self._constants: list[tuple[dict[str, Any], str]] = []
+        self._dispatchers: dict[Function, Dispatcher] = {}
+        self._constants: list[tuple[dict[str, object], str]] = []
 
-    def compiled(self, function: Any) -> Any:
+    def compiled(self, function: FunctionType | Dispatcher) -> Dispatcher:
         """A Numba function for this one, in which each function of the user's that it names is one too."""
-        function = getattr(function, "py_func", None) or getattr(function, "__func__", function)
+        function = function.py_func if isinstance(function, Dispatcher) else function
+        function = function.__func__ if isinstance(function, staticmethod) else function
         if function not in self._dispatchers:
             names = set(_names(function.__code__))
             scope, cells = dict(function.__globals__), tuple(CellType() for _ in function.__closure__ or ())
@@ -125,12 +127,14 @@ class Subset:
             *(hash(value.tobytes()) if isinstance(value, np.ndarray) else value for value in values)
         )
 
-    def _scope(self, scope: dict[str, Any], names: set[str], within: tuple[Any, ...] = ()) -> dict[str, Any]:
+    def _scope(
+        self, scope: dict[str, object], names: set[str], within: tuple[ModuleType, ...] = ()
+    ) -> dict[str, object]:
         used = sorted(names & scope.keys())
         self._constants += [(scope, name) for name in used]
         return {name: self._translated(scope[name], names, within) for name in used}
 
-    def _translated(self, value: Any, names: set[str], within: tuple[Any, ...] = ()) -> Any:
+    def _translated(self, value: object, names: set[str], within: tuple[ModuleType, ...] = ()) -> object:
         if isinstance(value, ModuleType) and value not in within and self._is_own(value.__name__):
             module = ModuleType(value.__name__)
             vars(module).update(self._scope(vars(value), names, (*within, value)))
@@ -152,7 +156,9 @@ def _names(code: CodeType) -> Iterator[str]:
             yield from _names(constant)
 
 
-def _difference(step: Any, signature: Any, typemap: Any, assignable: Collection[str]) -> str | None:
+def _difference(
+    step: ir.Inst, signature: Signature, typemap: dict[str, types.Type], assignable: Collection[str]
+) -> str | None:
     if isinstance(step, ir.SetAttr):
         field, value = signature.args[1], types.unliteral(typemap[step.value.name])
         if step.attr not in assignable:
@@ -160,17 +166,19 @@ def _difference(step: Any, signature: Any, typemap: Any, assignable: Collection[
         if isinstance(field, types.Integer) and isinstance(value, types.Float):
             return f"self.{step.attr} starts as an integer and becomes a float; start it as a float"
         widened = field in (types.float64, types.int64) and isinstance(value, types.Integer | types.Float)
-        is_own = isinstance(value, types.Number | types.Boolean | types.UnicodeType) or getattr(
-            value, "mutable", False
-        )
+        is_own = isinstance(value, types.Number | types.Boolean | types.UnicodeType) or value.mutable
         if not (widened or (is_own and value == field)):
             return f"self.{step.attr} changes its type, or keeps an argument without copying it"
-    elif getattr(step, "op", "") in ("binop", "inplace_binop") and step.fn in (operator.pow, operator.ipow):
+    elif (
+        isinstance(step, ir.Expr)
+        and step.op in ("binop", "inplace_binop")
+        and step.fn in (operator.pow, operator.ipow)
+    ):
         base, exponent = typemap[step.lhs.name], typemap[step.rhs.name]
         if (
             isinstance(base, types.Integer)
             and isinstance(exponent, types.Integer)
-            and getattr(exponent, "literal_value", -1) < 0
+            and not (isinstance(exponent, types.IntegerLiteral) and exponent.literal_value >= 0)
         ):
             return "an integer is raised to an integer power, which Numba rounds; make one a float"
     return None

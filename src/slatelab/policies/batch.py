@@ -24,9 +24,7 @@ class Batch(NamedTuple):
     """Serves the top of scores that were worked out ahead."""
 
     score_ahead: Callback
-    collect: (
-        Callback  # takes the pages that were heard, and perhaps marks the model as due; unset without `fit`
-    )
+    collect: Callback  # takes the pages that were heard, and may mark the model as due; unset without `fit`
     span: np.ndarray  # the numbers of the first visit that is scored, and of the first that is not
     first: np.ndarray  # by visit of the span: where its scores begin
     scores: np.ndarray
@@ -38,6 +36,7 @@ class Batch(NamedTuple):
         wake(self.heard, day)
         if is_set(self.collect) and (day.number % self.retrain_days == 0 or day.visits == FREEZING):
             call(self.collect, (1,))
+            self.span[1] = 0  # a policy may be frozen in the middle of a day
 
     def select(self, visit: Visit, slate: Ids, key: Key) -> None:
         show_top(self.top, self.scores[_first(self, visit) :], visit, slate, key)
@@ -69,11 +68,8 @@ def batch_policy(
     """`context` holds the columns of `visit.features` that the frames show, beside the world's tables."""
     briefing, tables, lookahead = stage.briefing, stage.briefing.tables, stage.lookahead
     assert lookahead
-    span, first, scores = (
-        np.zeros(2, np.int64),
-        np.zeros(_VISITS, np.int64),
-        np.zeros(max(_CANDIDATES, briefing.widest)),
-    )
+    span, first = np.zeros(2, np.int64), np.zeros(_VISITS, np.int64)
+    scores = np.zeros(max(_CANDIDATES, briefing.widest))
     heard, names = Pages.empty(briefing, briefing.features * bool(len(context))), briefing.feature_names
     history: list[Columns] = [briefing.past.impressions()] if briefing.past and fit else []
     due = fitted = 0  # how many parts of the history the model should have seen, and has
@@ -87,12 +83,13 @@ def batch_policy(
 
     def score_ahead(_: int) -> int:
         nonlocal fitted
-        if fit and fitted < due:  # not before it is needed, so a log is learned in one call
+        if fit and fitted < due:
             fitted = due
             fit(_training_frame(stage, history[:due]))
         visits, features, candidates = lookahead(_VISITS, len(scores))
-        # A request that recurs is scored once, so no two lists in a frame have the same request_id.
+        # A request that recurs is scored once, so that grouping by request_id gives lists.
         same = np.where(visits["request"] < 0, visits["number"], visits["request"])
+        same = same * (visits["user"].max() + 1) + visits["user"]
         chosen, like = np.unique(same, return_index=True, return_inverse=True)[1:]
         sizes, starts = visits["offered"][chosen], np.cumsum(visits["offered"]) - visits["offered"]
         visit, begins = np.repeat(chosen, sizes), np.cumsum(sizes) - sizes
@@ -107,16 +104,8 @@ def batch_policy(
         return 0
 
     learning = Callback.to_python(collect) if fit else Callback.to_nothing()
-    return Batch(
-        Callback.to_python(score_ahead),
-        learning,
-        span,
-        first,
-        scores,
-        Top.over(briefing),
-        heard,
-        retrain_days,
-    )
+    scoring = Callback.to_python(score_ahead)
+    return Batch(scoring, learning, span, first, scores, Top.over(briefing), heard, retrain_days)
 
 
 def _training_frame(stage: Deployment, history: list[Columns]) -> "pd.DataFrame":
@@ -129,7 +118,5 @@ def _training_frame(stage: Deployment, history: list[Columns]) -> "pd.DataFrame"
         for name in dict.fromkeys(name for part in history for name in part)
     }
     if not stage.briefing.templates:
-        rows["click"] = (
-            rows["reward"].astype(int) if (rows["reward"] % 1 == 0).all() else (rows["reward"] > 0) * 1
-        )
+        rows["click"] = (rows["reward"] if "impressions" in rows else rows["reward"] > 0).astype(int)
     return stage.briefing.tables.frame(rows | {"page": rows["number"] + 1})

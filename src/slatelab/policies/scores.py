@@ -84,9 +84,7 @@ def _set_leaf(tree: np.ndarray, node: int, weight: float) -> None:
 class Listed(NamedTuple):
     """Looks up each visit's own list. Probabilities become a race: the top of ln(weight / exponential)."""
 
-    strides: tuple[
-        int, int, int, int
-    ]  # a visit's key is the sum of these times its request, user, query, group
+    strides: tuple[int, ...]  # a visit's key is the sum of these times its request, user, query and group
     keys: np.ndarray  # rising
     starts: np.ndarray  # by key: its rows
     items: np.ndarray  # by row, rising within a key
@@ -113,10 +111,8 @@ class Listed(NamedTuple):
 def _look_up(policy: Listed, visit: Visit) -> None:
     by_request, by_user, by_query, by_group = policy.strides
     key = by_request * visit.request + by_user * visit.user + by_query * visit.query + by_group * visit.group
-    first, end = (
-        policy.starts[count_below(policy.keys, key)],
-        policy.starts[count_below(policy.keys, key + 1)],
-    )
+    first = policy.starts[count_below(policy.keys, key)]
+    end = policy.starts[count_below(policy.keys, key + 1)]
     for place in range(len(visit.candidates)):
         item = policy.item_of[visit.candidates[place]]
         row = first + count_below(policy.items[first:end], item)
@@ -199,21 +195,17 @@ def _lay_over(scores: "Scores", briefing: Briefing) -> tuple[Listed, np.ndarray 
                 f"and the world {str(ids[0])!r}"
             )
     strides, bound = dict.fromkeys(("request_id", "user_id", "query", "segment"), 0), 1
-    for name in (
-        ["request_id"] if "request_id" in codes else scores.keys
-    ):  # a request has one of each of the others
+    for name in ["request_id"] if "request_id" in codes else scores.keys:  # a request implies the others
         strides[name], bound = bound, bound * len(known[name])  # type: ignore[arg-type]
     rows = np.flatnonzero(np.min(list(codes.values()), axis=0) >= 0)
-    key, item = (
-        sum((strides[name] * codes[name][rows] for name in scores.keys), 0 * rows),
-        codes["item_id"][rows],
-    )
+    key = sum((strides[name] * codes[name][rows] for name in scores.keys), 0 * rows)
+    item = codes["item_id"][rows]
     order = np.lexsort((item, key))
     values = (scores.value if scores.position is None else -1.0 * scores.position)[rows[order]]
     keys, starts = np.unique(key[order], return_index=True)
     races = scores.are_probabilities and scores.position is None
     lists = keys, np.append(starts, len(rows)), item[order], values
-    listed = Listed(tuple(strides.values()), *lists, tables.item, races, Top.over(briefing))  # type: ignore[arg-type]
+    listed = Listed(tuple(strides.values()), *lists, tables.item, races, Top.over(briefing))
     if not briefing.whole_queries or set(scores.keys) - {"query"}:
         return listed, None
     width = len(tables.item_ids)

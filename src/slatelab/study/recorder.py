@@ -63,15 +63,36 @@ def estimate(sampler: Sampler, policy: Policy, visit: Visit, slate: Ids, out: Re
         out[slot] /= draws + 1
 
 
+class WithPropensities(NamedTuple):
+    """Asks for each slate's propensities as it is chosen, before the clicks change what an oracle sees."""
+
+    inner: Policy
+    sampler: Sampler
+    used: np.ndarray  # the recorder's count of visits
+    estimated: np.ndarray  # by visit
+    propensity: np.ndarray  # (visits, slots)
+
+    def wake(self, day: Day) -> None:
+        wake(self.inner, day)
+
+    def select(self, visit: Visit, slate: Ids, key: Key) -> None:
+        index = self.used[0]
+        out = self.propensity[index][: len(slate)]
+        select(self.inner, visit, slate, key)
+        self.estimated[index] = not propensities(self.inner, visit, slate, out)
+        if self.estimated[index] and self.sampler.draws:
+            estimate(self.sampler, self.inner, visit, slate, out)
+
+    def update(self, visit: Visit, slate: Ids, rewards: Reals) -> None:
+        update(self.inner, visit, slate, rewards)
+
+
 class Recorder(NamedTuple):
     pages: Pages
-    sampler: Sampler
     clock: np.ndarray  # the run's
     time: np.ndarray  # by visit, in days
-    estimated: np.ndarray
-    attraction: np.ndarray  # (visits, slots), like the rest
+    attraction: np.ndarray  # (visits, slots), like the next
     attention: np.ndarray
-    propensity: np.ndarray
 
     def wake(self, day: Day) -> None:
         wake(self.pages, day)
@@ -79,30 +100,30 @@ class Recorder(NamedTuple):
     def observe(self, policy: Policy, visit: Visit, page: Page) -> None:
         index, clock = self.pages.used[0], self.clock[0]
         update(self.pages, visit, page.slate, page.rewards)
-        self.time[index], out = (
-            visit.day + clock["turn"] / clock["turns"],
-            self.propensity[index][: visit.slots],
-        )
-        self.estimated[index] = not propensities(policy, visit, page.slate, out)
-        if self.estimated[index] and self.sampler.draws:
-            estimate(self.sampler, policy, visit, page.slate, out)
+        self.time[index] = visit.day + clock["turn"] / clock["turns"]
         for slot in range(visit.slots):
-            self.attraction[index, slot], self.attention[index, slot] = (
-                page.attraction[slot],
-                page.attention[slot],
-            )
+            self.attraction[index, slot] = page.attraction[slot]
+            self.attention[index, slot] = page.attention[slot]
 
 
 def record(stage: Stage, policy: NamedPolicy, draws: int) -> Iterator[Columns]:
     """Plays a run to its end, and yields a row for each impression. With 0 `draws`, nothing is estimated."""
     driver, pages, briefing = deploy(stage, policy, draws), Pages.empty(stage.briefing), stage.briefing
-    size, key = len(pages.visits), root_key(*briefing.stream, "propensities")
-    sampler = Sampler(key, draws, np.zeros(briefing.slots, np.int32), driver.run.memo.copy())
-    noted = {"time": np.zeros(size), "estimated": np.zeros(size, np.bool_)}
-    noted |= {name: np.zeros((size, briefing.slots)) for name in ("attraction", "attention", "propensity")}
-    run = driver.run._replace(observer=Recorder(pages, sampler, driver.run.tally.clock, **noted))
+    run, (size, slots) = driver.run, pages.slate.shape
+    key = root_key(*briefing.stream, "propensities")
+    sampler = Sampler(key, draws, np.zeros(slots, np.int32), run.memo.copy())
+    chosen = {"estimated": np.zeros(size, np.bool_), "propensity": np.zeros((size, slots))}
+    seen = {
+        "time": np.zeros(size),
+        "attraction": np.zeros((size, slots)),
+        "attention": np.zeros((size, slots)),
+    }
+    run = run._replace(
+        policy=WithPropensities(run.policy, sampler, pages.used, **chosen),
+        observer=Recorder(pages, run.tally.clock, **seen),
+    )
     link([driver := replace(driver, run=run, stride=min(driver.stride, size))], with_propensities=True)
     while not driver.finished:
         driver.step()
         if pages.used[0]:
-            yield pages.drain(offered=pages.visits["offered"], **noted)
+            yield pages.drain(offered=pages.visits["offered"], **chosen, **seen)

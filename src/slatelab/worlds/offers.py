@@ -7,14 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from slatelab.engine.tables import Columns, Feature, Level, Tables
+from slatelab.errors import InputError
 from slatelab.logs.columns import LOG_COLUMNS
+from slatelab.worlds.contract import MAX_ITEMS
 
-_TAKEN = {
-    *LOG_COLUMNS,
-    "day",
-    "page",
-    "logged_request_id",
-}  # by the columns of an export, or of a plug-in's frame
+_TAKEN = {*LOG_COLUMNS, "day", "page", "logged_request_id"}  # by an export, or by a plug-in's frame
 
 
 class Listed(NamedTuple):
@@ -62,6 +59,15 @@ def with_described(tables: Tables, requests: int, parts: Iterable[Described]) ->
             filled[place[::-1]] = values[::-1]  # of two rows for one thing, the first counts
             features[name] = Feature(level, filled)
     return replace(tables, features=features, offers=offers)
+
+
+def for_every_query(queries: int, rows: int, origin: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each entry's query and row, where one list holds for all queries."""
+    if queries * rows > MAX_ITEMS:
+        raise InputError(
+            f"{origin}: {rows:,} items for each of {queries:,} queries are too many; list candidates by query"
+        )
+    return np.divmod(np.arange(queries * rows), max(rows, 1))
 
 
 def offer_by_query(requests: np.ndarray, starts: np.ndarray, offers: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -30,11 +30,12 @@ from slatelab.policies.scores import ScoresSettings
 from slatelab.settings import validated
 from slatelab.worlds.log.source import LogSource, Replay
 
+_Target = Source | Mapping[str, object] | PolicySettings
 _RARE = 0.05  # in a replay this share of rows, the least likely, is always kept when matched
 _FEATURES = ("features", "item_features", "user_features")
 
 
-def evaluate(log: Source | Log, target: Any = "uniform", **options: Any) -> Evaluation:
+def evaluate(log: Source | Log, target: _Target = "uniform", **options: Any) -> Evaluation:
     """Scores `target` on a log with every estimator that the log can serve.
 
     `log` is anything that `read_log` takes. `target` is "uniform", a file or frame of scores or
@@ -50,7 +51,7 @@ def evaluate(log: Source | Log, target: Any = "uniform", **options: Any) -> Eval
     if isinstance(policy, ScoresSettings) and not policy.is_wrapped:
         scores = read_scores(policy.path)
     elif policy is None:
-        scores = read_scores(target)
+        scores = read_scores(cast(Source, target))
     logger = LoggingPolicy.of(
         read_log(log, **features, **chosen.read_options()), chosen.candidates, chosen.propensities
     )
@@ -88,10 +89,8 @@ def evaluate_scores(logger: LoggingPolicy, scores: Scores, options: EvaluateOpti
 
 def _of_frozen(logger: LoggingPolicy, settings: PolicySettings, options: EvaluateOptions) -> Evaluation:
     earlier, later = logger.split(1 - options.train)
-    source, cut = (
-        LogSource(logger.log, logger.pairs, logger.reorders, options.rewards(logger.log)),
-        earlier.log.pages,
-    )
+    source = LogSource(logger.log, logger.pairs, logger.reorders, options.rewards(logger.log))
+    cut = earlier.log.pages
     target = frozen_target(source, _named(settings), logger, cut, int(source.day[cut - 1]))[0]
     result = score_target(later, target, options)
     note = f"The policy learned from the first {earlier.log.pages:,} pages. The rest score it, frozen."
@@ -125,7 +124,7 @@ def _by_replay(logger: LoggingPolicy, settings: PolicySettings, options: Evaluat
     return replace(described(result, logger, options, [note]), steps=steps)
 
 
-def _policy(target: Any, name: str | None) -> PolicySettings | None:
+def _policy(target: _Target, name: str | None) -> PolicySettings | None:
     """The policy that a target states, or None where it is a table of scores."""
     source, folder = "target", Path.cwd()
     if isinstance(target, PolicySettings):

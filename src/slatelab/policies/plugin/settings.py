@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, ValidationInfo
@@ -11,20 +10,19 @@ from pydantic import Field, ValidationInfo
 from slatelab.engine.briefing import Briefing, read_only
 from slatelab.engine.contract import Policy
 from slatelab.errors import InputError
-from slatelab.plugins.contract import BATCH_POLICY, POLICY, SCORES, Mistake, present_in
+from slatelab.plugins.contract import BATCH_POLICY, POLICY, present_in
 from slatelab.plugins.settings import PluginSettings, code_in
 from slatelab.policies.contract import Deployment
 from slatelab.policies.wrappers.settings import RankerSettings
 from slatelab.worlds.contract import Need
 from slatelab.worlds.storefront.offered import FeatureSet
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _last_trial: dict[tuple[str, int], Briefing] = {}  # so that a sweep over arguments loads its world once
 
 
 class _OwnPolicy(PluginSettings, RankerSettings):
+    """What a policy of your own takes."""
+
     actions: ClassVar[Literal["any"]] = "any"
 
     features: FeatureSet = "simple"
@@ -66,9 +64,8 @@ class PolicyPluginSettings(_OwnPolicy):
     @classmethod
     def from_table(cls, table: Mapping[str, object], tag: str, info: ValidationInfo) -> PluginSettings:  # type: ignore[override]
         owner = code_in(table, tag, info).load()
-        if "score_batch" in present_in(owner, BATCH_POLICY) and not {*POLICY.needs} & {
-            *present_in(owner, POLICY)
-        }:
+        is_per_visit = any(name in POLICY.needs for name in present_in(owner, POLICY))
+        if "score_batch" in present_in(owner, BATCH_POLICY) and not is_per_visit:
             return BatchPluginSettings.from_table(table, tag, info)
         return super().from_table(table, tag, info)
 
@@ -114,7 +111,7 @@ class PolicyPluginSettings(_OwnPolicy):
     def _kept(self) -> set[str]:
         from slatelab.plugins.kept import kept_for_update
 
-        return kept_for_update(self.plugin.code.load())
+        return set(kept_for_update(self.plugin.code.load()))
 
     @property
     def _memo_size(self) -> int:
@@ -136,31 +133,17 @@ class BatchPluginSettings(_OwnPolicy):
     """`fit` is given all the pages so far, on the first morning and after every so many days."""
 
     def ranker(self, stage: Deployment) -> Policy:
-        from slatelab.plugins.methods import attempt, numbers_in
+        from slatelab.plugins.batch import BatchModel
         from slatelab.policies.batch import batch_policy
 
-        briefing, label = stage.briefing, f"{self.plugin.code.name}.score_batch"
+        briefing, learns = stage.briefing, "fit" in self.plugin.methods
         if self.compiled:
-            raise InputError(f"{label} takes a data frame, so it cannot be compiled; leave out compiled")
-        instance = self.plugin.instance(self.as_seen(briefing))
-
-        def score(candidates: "pd.DataFrame") -> np.ndarray:
-            rows = len(candidates)
-            scores = numbers_in(attempt(instance.score_batch, candidates), SCORES, label)
-            if len(scores) != rows:
-                raise Mistake(
-                    f"{label} returned {len(scores):,} numbers; return {rows:,}, one score for each row"
-                )
-            for row in np.flatnonzero(~np.isfinite(scores))[:1]:
-                raise Mistake(
-                    f"{label} gave row {row} the score {scores[row]}; it must be {SCORES.rule}",
-                    "non-finite scores",
-                )
-            return scores
-
-        fit = partial(attempt, instance.fit) if "fit" in self.plugin.methods else None
+            raise InputError(
+                f"{self.plugin.code.name} takes data frames, so it cannot be compiled; leave out compiled"
+            )
+        model = BatchModel(self.plugin.instance(self.as_seen(briefing)), learns and not self.frozen)
         context = briefing.feature_sets.get(self.features, np.zeros(0, int))
-        return batch_policy(stage, score, fit, self.retrain_days, context)
+        return batch_policy(stage, model.score, model.fit if learns else None, self.retrain_days, context)
 
     def as_taught_by_log(self) -> "BatchPluginSettings":
         return self.at_rest()

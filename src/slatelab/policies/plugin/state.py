@@ -79,8 +79,9 @@ class PolicyPlugin(NamedTuple):
 @kernel
 def _frame(policy: PolicyPlugin, v: Visit, slate: Ids, values: Reals, key: Key) -> Frame:
     """The visit without its hidden truth, and with its candidates' features."""
-    for index in range(len(policy.columns)):
-        policy.features[index] = v.features[policy.columns[index]]
+    features = policy.features
+    for index in range(len(features)):
+        features[index] = v.features[policy.columns[index]]
     width = policy.offer_features.shape[1]
     for place in range(len(v.candidates) if width else 0):
         offer = v.request * len(policy.taken) + v.candidates[place]
@@ -90,17 +91,7 @@ def _frame(policy: PolicyPlugin, v: Visit, slate: Ids, values: Reals, key: Key) 
             policy.table[place * width + column] = policy.offer_features[row, column]
     memo, group = v.memo[policy.memo[0] + 1 : policy.memo[1]], v.group * (v.request >= 0)
     seen = Visit(
-        v.number,
-        v.day,
-        v.user,
-        v.query,
-        group,
-        len(slate),
-        v.candidates,
-        policy.features,
-        v.request,
-        memo,
-        v.served,
+        v.number, v.day, v.user, v.query, group, len(slate), v.candidates, features, v.request, memo, v.served
     )
     return frame_of(seen, slate, values, key, values, policy.table[: len(v.candidates) * width])
 

@@ -132,10 +132,8 @@ class RankerSettings(PolicySettings):
             policy = SometimesRandom(policy, random, warming * 1.0, stream=-4)
         if not self.holdout:
             return policy
-        learns, lots = (
-            (self.learn_from != "rest", self.learn_from != "holdout"),
-            root_key(*briefing.stream, "holdout", self.seed),
-        )
+        learns = self.learn_from != "rest", self.learn_from != "holdout"
+        lots = root_key(*briefing.stream, "holdout", self.seed)
         return Holdout(policy, random, self.holdout, briefing.users > 0, *learns, lots)
 
     @property

@@ -19,7 +19,7 @@ from slatelab.estimate.off_policy.target import find
 from slatelab.estimate.position.attraction import attraction
 from slatelab.estimate.position.examination import Unidentified, by_click_rate, harvested
 from slatelab.logs.log import Pairs
-from slatelab.policies.deploy import NamedPolicy
+from slatelab.policies.deploy import NamedPolicy, deploy
 from slatelab.stats.interval import Interval
 from slatelab.study.export import DRAWS, SimulatedLog, Simulation
 from slatelab.study.file.estimators import OF_ATTRACTION, OF_EXAMINATION, OF_VALUE, EstimatorStudy
@@ -38,6 +38,8 @@ def trial(world: World, study: EstimatorStudy, run: int) -> dict[str, list[Row]]
         raise InputError(
             "world: estimators are studied on a fixed catalogue; turn off turnover and suppliers"
         )
+    for name, target in study.targets.items():  # one that cannot learn from a log is refused before any work
+        deploy(stage, NamedPolicy(name, target, table="targets."), off_policy=True)
     draws = DRAWS if study.targets and "logged" in study.propensities else 0
     tables: dict[str, list[Row]] = {"value": [], "examination": [], "attraction": []}
     for name, logger in study.loggers.items():
@@ -142,7 +144,4 @@ def _correlation(x: np.ndarray, y: np.ndarray) -> float:
 
 
 def _parts(estimate: Interval) -> Row:
-    return {
-        name: np.nan if part is None else part
-        for name, part in zip(("estimate", "low", "high"), estimate, strict=True)
-    }
+    return dict(zip(("estimate", "low", "high"), np.array(estimate, float), strict=True))

@@ -11,8 +11,7 @@ from slatelab.engine.tables import codes_among
 from slatelab.errors import InputError
 from slatelab.logs.features import read_keyed
 from slatelab.logs.log import Log
-from slatelab.worlds.contract import MAX_ITEMS
-from slatelab.worlds.offers import Listed
+from slatelab.worlds.offers import Listed, for_every_query
 
 
 def read_candidates(
@@ -39,13 +38,8 @@ def read_candidates(
         query = codes_among(held_out.query_ids, table["query"])
         row = np.flatnonzero(query >= 0)
         query = query[row]
-    elif queries * len(item) > MAX_ITEMS:
-        raise InputError(
-            f"{table.name}: {len(item):,} items for each of {queries:,} queries are too many; "
-            "add a query column"
-        )
     else:
-        query, row = np.divmod(np.arange(queries * len(item)), max(len(item), 1))
+        query, row = for_every_query(queries, len(item), table.name)
     if not len(row):
         key = "query" if request is None else "request_id"
         raise InputError(

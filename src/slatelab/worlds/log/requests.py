@@ -27,7 +27,7 @@ def logged_requests(logs: Sequence[Log], pairs: Pairs, group: np.ndarray) -> tup
 
 def logged_tables(logs: Sequence[Log], pairs: Pairs, segments: np.ndarray | None, *more: Described) -> Tables:
     last, ids = logs[-1], [log.request_ids for log in logs if log.request_ids is not None]
-    queries = None if last.query_ids.tolist() == [""] else last.query_ids
+    queries = last.query_ids if last.has_queries else None
     tables = Tables(
         pairs.item, last.item_ids, queries, last.user_ids, segments, np.concatenate(ids) if ids else None
     )

@@ -8,11 +8,18 @@ import numpy as np
 from slatelab.engine.briefing import Briefing
 from slatelab.engine.contract import Traffic
 from slatelab.engine.random import root_key
-from slatelab.engine.tables import Columns, Tables
+from slatelab.engine.tables import Columns, Level, Tables
 from slatelab.errors import InputError, unknown
 from slatelab.plugins.source import describe
-from slatelab.worlds.contract import MAX_ITEMS, MAX_USERS
-from slatelab.worlds.offers import Described, Listed, offer_by_query, offer_by_request, with_described
+from slatelab.worlds.contract import MAX_USERS
+from slatelab.worlds.offers import (
+    Described,
+    Listed,
+    for_every_query,
+    offer_by_query,
+    offer_by_request,
+    with_described,
+)
 from slatelab.worlds.traffic import REQUEST, Population, Requests
 
 _NAMES = ("requests", "candidates", "item_features", "user_features")
@@ -22,14 +29,9 @@ def traffic_of(method: Callable[[], Mapping[str, object]], sizes: Briefing) -> t
     """The traffic, and the briefing with its candidates and features."""
     given, users, items = _read(method), np.arange(sizes.users), np.arange(sizes.items, dtype=np.int32)
     parts = [
-        Described("item", items, given["item_features"]),
-        Described("user", users, given["user_features"]),
+        _described("item", items, given["item_features"]),
+        _described("user", users, given["user_features"]),
     ]
-    for level, codes, columns in parts:
-        if any(len(values) != len(codes) for values in columns.values()):
-            raise InputError(
-                f"world: tables: give {level}_features a row for each of the {len(codes):,} {level}s"
-            )
     if not (given["requests"] or given["candidates"]):
         tables = with_described(Tables(items, items, user_ids=users), 0, parts)
         return Population(sizes.users, sizes.slots, items), replace(sizes, own_tables=tables)
@@ -47,10 +49,8 @@ def traffic_of(method: Callable[[], Mapping[str, object]], sizes: Briefing) -> t
     elif "query" in lists:
         query = _numbers(lists, "candidates", "query", MAX_USERS)
         queries = max(queries, int(query.max()) + 1)
-    elif queries * len(item) > MAX_ITEMS:
-        raise InputError(f"world: tables: {len(item):,} items for each of {queries:,} queries are too many")
     else:
-        query, row = np.divmod(np.arange(queries * len(item)), len(item))
+        query, row = for_every_query(queries, len(item), "world: tables")
         item, lists = item[row], {name: values[row] for name, values in lists.items()}
 
     keys, candidate = np.unique(query * np.int64(sizes.items) + item, return_inverse=True)
@@ -76,6 +76,17 @@ def traffic_of(method: Callable[[], Mapping[str, object]], sizes: Briefing) -> t
         ),
         replace(sizes, starts=starts, whole_queries=request is None, feature_names=names, own_tables=tables),
     )
+
+
+def _described(level: Level, every: np.ndarray, table: Columns) -> Described:
+    """Without a column of ids, the rows are in their order."""
+    rows = len(next(iter(table.values()), every))
+    codes = table.pop(f"{level}_id", np.arange(rows))
+    if codes.dtype.kind not in "iu" or not np.array_equal(np.sort(codes), every):
+        raise InputError(
+            f"world: tables: give {level}_features a row for each of the {len(every):,} {level}s"
+        )
+    return Described(level, codes, table)
 
 
 def _read(method: Callable[[], Mapping[str, object]]) -> dict[str, Columns]:
