@@ -71,3 +71,13 @@ def test_the_slate_is_the_action_as_far_as_it_can_be_shown(log_world):
     observation, _ = env.reset(seed=0)
     best = np.flatnonzero(observation["offered"])[::-1][:3]
     assert env.step(np.linspace(0, 1, 12))[4]["slate"].tolist() == best.tolist()
+
+
+def test_under_delay_rewards_come_late_and_the_last_step_brings_the_rest():
+    def rewards(**dynamics):
+        env = make({"days": 3, "world": FEED | {"dynamics": dynamics}})
+        return np.reshape(episode(env, lambda _: [0, 1, 2, 3, 4], seed=1)[0], (3, 20))
+
+    prompt, late = rewards(), rewards(delay={"nightly": True})
+    assert not late[:, :-1].any()
+    assert late[:, -1].tolist() == prompt.sum(axis=1).tolist()

@@ -13,8 +13,9 @@ from slatelab.estimate.off_policy.logging_policy import LoggingPolicy
 from slatelab.estimate.off_policy.options import EvaluateOptions
 from slatelab.estimate.off_policy.reward_model import cross_fit
 from slatelab.estimate.off_policy.scoring import score_target
-from slatelab.estimate.off_policy.target import Target, ranked
+from slatelab.estimate.off_policy.target import Target
 from slatelab.logs.read import read_log
+from slatelab.policies.propensities import ranked
 from slatelab.stats.statistic import Units
 
 ATTRACTION, EXAMINATION = np.array([0.8, 0.6, 0.5, 0.3, 0.2, 0.1]), np.array([1, 0.5, 0.25])

@@ -1,22 +1,24 @@
-from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pytest
-from slatelab.estimate.chances import Sampler, guess
 
 import slatelab
-from slatelab.engine.contract import Day, Visit, select, wake
-from slatelab.engine.kernels import compiled
+from slatelab.engine.briefing import Briefing, PastTraffic
+from slatelab.engine.contract import Day, Policy, plain_visit, select, wake
+from slatelab.engine.kernels import kernel
+from slatelab.engine.linking import bind
 from slatelab.engine.random import child, root_key
 from slatelab.errors import InputError
-from slatelab.estimate import recorder
 from slatelab.estimate.off_policy.evaluate import evaluate
 from slatelab.logs.read import read_log
+from slatelab.policies import recording
+from slatelab.policies.contract import Deployment
 from slatelab.policies.random import Uniform
 from slatelab.policies.thompson import ThompsonSettings
 from slatelab.study.export import Simulation, export_log
-from slatelab.worlds.contract import Briefing
+from slatelab.study.recorder import Sampler, estimate
 
 WORLD = {"kind": "feed", "users": 2000, "items": 8, "slate": 3, "seed": 9}
 
@@ -25,32 +27,36 @@ def study(policy, days=3, **world):
     return {"runs": 1, "days": days, "world": WORLD | world, "policies": {"p": policy}}
 
 
-@compiled
-def sample(policy, sampler, candidates, slates, chances):
-    """Draws slates, and has their chances estimated."""
+class Draws(NamedTuple):
+    policy: Policy
+    sampler: Sampler
+    candidates: np.ndarray
+    slates: np.ndarray
+    chances: np.ndarray
+
+
+@kernel
+def sample(draws: Draws) -> None:
+    """Draws slates, and has their propensities estimated."""
+    policy, sampler, candidates, slates, chances = draws
     wake(policy, Day(0, 0, candidates[:0], candidates[:0]))
     for n in range(len(slates)):
-        visit = Visit(n, 0, 0, 0, 0, 1, candidates, chances[0, :0])
+        visit = plain_visit(n, 0, 0, 1, candidates, sampler.memo)
         select(policy, visit, slates[n], child(sampler.key, -2 - n))
-        guess(sampler, policy, visit, slates[n], chances[n])
+        estimate(sampler, policy, visit, slates[n], chances[n])
 
 
 def sampled(policy, items, visits, draws):
     slates, chances = np.zeros((visits, 1), np.int32), np.zeros((visits, 1))
-    sample(
-        policy,
-        Sampler(root_key(0), draws, np.zeros(1, np.int32)),
-        np.arange(items, dtype=np.int32),
-        slates,
-        chances,
-    )
+    sampler = Sampler(root_key(0), draws, np.zeros(1, np.int32), np.zeros(0))
+    bind(sample, [Draws(policy, sampler, np.arange(items, dtype=np.int32), slates, chances)])[0]()
     return slates[:, 0], chances[:, 0]
 
 
 def test_thompsons_propensities_are_estimated():
     """Beta(2, 1) against Beta(1, 2)."""
-    briefing = Briefing(1, 1, np.array([0, 2]), history=lambda weights: (np.array([1.0, 0]), np.zeros(2)))
-    policy = ThompsonSettings(kind="thompson").ranker(SimpleNamespace(briefing=briefing))
+    past = PastTraffic(lambda weights: (np.array([1.0, 0]), np.zeros(2)), None, None)
+    policy = ThompsonSettings(kind="thompson").ranker(Deployment(Briefing(1, 1, np.array([0, 2]), past=past)))
     item, chance = sampled(policy, 2, 300, draws=500)
     assert chance == pytest.approx(np.where(item == 0, 5 / 6, 1 / 6), abs=0.065)
     assert (chance[item == 0].mean(), chance[item == 1].mean()) == pytest.approx((5 / 6, 1 / 6), abs=0.01)
@@ -74,15 +80,15 @@ def test_the_log_is_the_studys_own_run_with_exact_propensities():
     assert log.click.mean() == pytest.approx(log.truth["true_click_chance"].mean(), abs=0.01)
     assert log.take(slice(1, 3)).truth["true_examination"] == pytest.approx([1, 1 / 2, 1 / 3] * 2)
     uniform = export_log(study({"kind": "greedy", "epsilon": 1.0})).truth["true_click_chance"].mean() * 3
-    estimate = evaluate(log).estimates["dr"]
-    assert estimate.low < uniform < estimate.high
+    value = evaluate(log).estimates["dr"]
+    assert value.low < uniform < value.high
 
 
 @pytest.mark.parametrize("name", ["log.parquet", "log.csv.gz"])
 def test_a_file_written_in_blocks_reads_back_the_same(tmp_path, monkeypatch, name):
     plan = study({"kind": "greedy", "epsilon": 0.3})
     whole = export_log(plan)
-    monkeypatch.setattr(recorder, "_ROWS_PER_BLOCK", 7000)
+    monkeypatch.setattr(recording, "_ROWS", 7000)
     read = read_log(Simulation.of(plan).write(tmp_path / name))
     for column in "item", "position", "click", "user", "actions":
         assert (getattr(read, column) == getattr(whole, column)).all()
@@ -130,8 +136,8 @@ def test_a_storefront_logs_templates_and_money():
     assert (truth[log.item, np.arange(log.rows)] == log.reward).all()
     assert (log.propensity == 1 / 8).all()
     assert log.revenue[log.segment_ids[log.segment] == "price_hunter"].mean() < 0.1 < log.revenue.mean()
-    estimate = evaluate(log, pd.DataFrame({"item_id": ["premium"], "score": [1]})).estimates["dr"]
-    assert estimate.low < log.truth["true_reward_premium"].mean() < estimate.high
+    value = evaluate(log, pd.DataFrame({"item_id": ["premium"], "score": [1]})).estimates["dr"]
+    assert value.low < log.truth["true_reward_premium"].mean() < value.high
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from slatelab.errors import InputError
 from slatelab.estimate.off_policy.logging_policy import LoggingPolicy
 from slatelab.estimate.off_policy.tabulated import tabulated_target
-from slatelab.estimate.off_policy.target import drawn, ranked
 from slatelab.logs.read import read_log
 from slatelab.logs.score_file import read_scores
+from slatelab.policies.propensities import drawn, ranked
 from slatelab.stats.plackett_luce import gain_gradient, position_propensities
 
 

@@ -3,8 +3,10 @@
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from slatelab.engine.briefing import Briefing
 from slatelab.study.execution.store import key_of
 from slatelab.study.file.settings import Study
 from slatelab.study.file.text import StudyText
@@ -85,7 +87,10 @@ def test_two_plug_ins_keep_their_own_helpers_and_need_no_file_once_read(write):
         write(f"{folder}/helper.py", f"WIDTH = {width}")
         pickles.append(pickle.dumps(settings(f"{folder}/p.py:Window")))
         Path(folder).rename(f"{folder}-moved")
-    assert [pickle.loads(one).plugin.instance(None).width for one in pickles] == [2, 3]
+    assert [pickle.loads(one).plugin.instance(Briefing(1, 1, np.arange(2))).width for one in pickles] == [
+        2,
+        3,
+    ]
 
 
 def test_a_class_given_directly_is_told_from_another_of_its_name(shown):

@@ -43,7 +43,7 @@ def validated(world):
 
 def facts(name, seed=1, run=0):
     study = validated(WORLDS[name])
-    return study.policies["mine"].facts(study.world.load().stage(seed, run, 0, 2).briefing)
+    return study.policies["mine"].as_seen(study.world.load().stage(seed, run, 0, 2).briefing)
 
 
 @pytest.fixture
