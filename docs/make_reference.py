@@ -11,6 +11,7 @@ from typing import Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
+from slatelab.policies.plugin.settings import BatchPluginSettings
 from slatelab.settings import Settings, kinds
 from slatelab.study.file.estimators import EstimatorStudy
 from slatelab.study.file.settings import Study
@@ -105,6 +106,7 @@ def reference() -> str:
         lines.append(f"\n## `[{place}]`")
         for name, cls in kinds(package).items():
             lines += tables(cls, f'`{tag} = "{name}"`', place, seen)
+    lines += tables(BatchPluginSettings, "A batch plug-in", "policies.NAME", seen)
     return "\n".join(lines).replace("\n\n\n", "\n\n").rstrip() + "\n"
 
 
