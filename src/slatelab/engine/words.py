@@ -1,6 +1,5 @@
 """Machine code that reads values from rows of words, writes them there, and calls a part by its address."""
 
-from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
@@ -52,7 +51,8 @@ class Row:
         self, context: BaseContext, builder: ir.IRBuilder, start: ir.Value, block: ir.Value = None
     ) -> None:
         self.context, self.builder, self.block = context, builder, block
-        self.words: Iterator[ir.Value] = (builder.gep(start, [_WORD(index)]) for index in count())
+        self.used = count()
+        self.words = (builder.gep(start, [_WORD(index)]) for index in self.used)
 
     @staticmethod
     def at(context: BaseContext, builder: ir.IRBuilder, address: ir.Value, skipped: int = 0) -> "Row":
@@ -160,7 +160,8 @@ def caller(hook: Function) -> Function:
         function, row = table.read(types.int64), table.read(types.int64)
         Row.at(context, builder, frame, FRAME).write(_WORD(0), types.int64, types.int64)
         with builder.if_then(builder.icmp_signed("!=", function, _WORD(0))):
-            Row.at(context, builder, frame).write(args[1], signature.args[1], arguments)
+            (given := Row.at(context, builder, frame)).write(args[1], signature.args[1], arguments)
+            assert next(given.used) <= FRAME, f"the arguments of {hook.__name__} outgrow the frame"
             call_by_address(context, builder, ENTRY, function, [row, frame])
         return Row.at(context, builder, frame, FRAME).read(result)
 
