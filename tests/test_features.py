@@ -181,6 +181,11 @@ def test_evaluate_gives_a_policy_the_features(cli, tmp_path):
         ("item_features", "item_id,price\n7,1\n7,2", "row 3.*repeats an earlier row's item_id"),
         ("item_features", "item_id,price\nq,1", "it has 'q', and the log has"),
         ("item_features", "item_id\n7", "no column beside item_id"),
+        (
+            "item_features",
+            "item_id,price\n7,ca. 5" + "".join(f"\ni{n},{n}" for n in range(30)),
+            "among numbers",
+        ),
         ("user_features", "name,age\nu0,1", "user_id"),
         ("candidates", "request_id,item_id\nother,7", "no item for any request_id"),
         ("candidates", "query,item_id\nfish,7", "no item for any query"),
@@ -196,3 +201,11 @@ def test_a_wrong_table_is_refused(tmp_path, key, text, message):
 def test_a_wrong_feature_is_refused(name, message):
     with pytest.raises(InputError, match=message):
         slatelab.read_log("log.csv", features=[name])
+
+
+def test_true_and_false_are_numbers(tmp_path, lists):
+    (tmp_path / "flags.csv").write_text("item_id,new,note\n7,TRUE,true\nx,false,maybe\ny,,false")
+    log = slatelab.read_log(lists.assign(late=lists.match > 9), features=["late"], item_features="flags.csv")
+    np.testing.assert_array_equal(log.item_features.new, [1, 0, np.nan])
+    assert list(log.item_features.note) == ["true", "maybe", "false"]
+    assert log.features["late"].sum() == (lists.match > 9).sum()

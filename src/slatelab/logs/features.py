@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from slatelab.errors import InputError, unknown
 from slatelab.logs.columns import log_column
 from slatelab.logs.files import Source
@@ -13,16 +15,47 @@ from slatelab.logs.table import Table, read_table
 if TYPE_CHECKING:
     import pandas as pd
 
+_FLAGS = {"true": 1.0, "false": 0.0, "": np.nan}
+_MANY = 20  # distinct numbers in a column of amounts, and numbers for each stray word
+
 
 def read_keyed(source: Source, required: str, optional: Sequence[str], columns: Mapping[str, str]) -> Table:
     """A table with these ids, under the log's own column names or the usual ones. The rest are features."""
     schema = {required: log_column(required)} | {key: log_column(key, required=False) for key in optional}
     try:
-        return read_table(
+        table = read_table(
             source, schema, {ours: columns[ours] for ours in schema if ours in columns}, others=True
         )
     except InputError:
-        return read_table(source, schema, others=True)
+        table = read_table(source, schema, others=True)
+    for name in table.others:
+        _refuse_stray_text(table, name)
+    return replace(table, others={name: _as_feature(values) for name, values in table.others.items()})
+
+
+def _refuse_stray_text(table: Table, name: str) -> None:
+    """One word among amounts would turn them all into labels."""
+    import pandas as pd
+
+    if (values := table.others[name]).dtype == object:
+        codes, words = pd.factorize(values, use_na_sentinel=False)
+        is_number = np.isfinite(pd.to_numeric(words, errors="coerce"))
+        stray = (~is_number & (words != ""))[codes]
+        if is_number.sum() > _MANY and stray.sum() * _MANY < is_number[codes].sum():
+            why = "is text among numbers; correct it, or start every value with a letter if all are labels"
+            table.refuse(name, stray, why)
+
+
+def _as_feature(values: np.ndarray) -> np.ndarray:
+    """A column of true and false is one of 1 and 0."""
+    import pandas as pd
+
+    if values.dtype != object:
+        return values
+    codes, words = pd.factorize(values, use_na_sentinel=False)
+    if not all(str(word).lower() in _FLAGS for word in words):
+        return values
+    return np.array([_FLAGS[word.lower()] for word in words])[codes]
 
 
 def with_own_features(log: Log, names: Sequence[str], context: Sequence[str]) -> Log:
@@ -37,7 +70,9 @@ def with_own_features(log: Log, names: Sequence[str], context: Sequence[str]) ->
                 f"{log.name}: features: {name!r} is the log's {ours}, not a feature; leave it out"
             )
     kept = {name: values for name, values in log.context.items() if name not in names or name in context}
-    return replace(log, context=kept, features=log.features | {name: further[name] for name in names})
+    return replace(
+        log, context=kept, features=log.features | {name: _as_feature(further[name]) for name in names}
+    )
 
 
 def with_features(log: Log, items: Source | None, users: Source | None, columns: Mapping[str, str]) -> Log:
