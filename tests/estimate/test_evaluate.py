@@ -76,7 +76,7 @@ def test_half_of_a_target_is_not_enough(make_log):
     log = make_log(np.arange(1000)[:, None] % 2, np.arange(1000) % 3 == 0, 0.5)
     result = evaluate(log, pd.DataFrame({"item_id": ["0", "new"], "probability": [0.5, 0.5]}))
     assert result.estimates["dr"].mean is None
-    assert "lacks about 50%" in result.doubts[0]
+    assert "lacks about 50%" in result.warnings[0]
 
 
 @pytest.mark.parametrize(("scores", "truth"), [([1, 0], 1), ([0, 1], 0), ([1, 1], 0.5)])

@@ -59,11 +59,6 @@ class Evaluation:
     assumptions: list[str] = field(default_factory=list)
 
     @property
-    def doubts(self) -> list[str]:
-        """The warnings, as the JSON document names them."""
-        return self.warnings
-
-    @property
     def reliable(self) -> bool:
         return not self.warnings
 
