@@ -28,9 +28,7 @@ from tests.combinations import ITEMS, PLUGINS, POLICIES, WORLDS, WRAPPERS, sized
 SEED, VISITS = 1, 2000
 ERRORS = 4.5  # standard errors: together, the 300 or so comparisons would fail by chance once in 500 seeds
 NIGHTLY = {"delay": {"nightly": True}}
-WITH_FIXED_ITEMS = [
-    world for world in WORLDS if world != "marketplace"
-]  # a log does not say what was on sale
+WITH_FIXED_ITEMS = [world for world in WORLDS if world != "marketplace"]  # a log lists no stock
 
 every_policy = pytest.mark.parametrize("policy", POLICIES)
 
@@ -278,7 +276,6 @@ def test_an_estimator_studys_truth_is_the_studys_second_day(world, policy):
     reasons = [
         world == "storefront" and "estimators are studied on slates of items",
         (misfit(policy, world) or settings(policy).oracle) and "cannot serve here",
-        lack(policy, provided(world)),
         world == "marketplace" and "estimators are studied on a fixed catalogue",
         lack(policy, provided(world) - {Need.OWN_PAGES}),
     ]

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtri
 
+from slatelab.errors import InputError
 from slatelab.stats.interval import UNKNOWN, Interval
 from slatelab.stats.sampling import Sampling
 from slatelab.study.analysis.summary import CellResult
@@ -17,6 +18,7 @@ from slatelab.study.execution.runner import Runner
 from slatelab.study.execution.trial import Row
 from slatelab.study.file.estimators import EstimatorStudy
 from slatelab.study.file.plan import Variant
+from slatelab.worlds.contract import Need
 
 
 @dataclass
@@ -75,9 +77,13 @@ def run_estimators(variants: list[Variant[EstimatorStudy]], runner: Runner) -> l
     worlds = [runner.world(variant.study.world) for variant in variants]
     for variant, world in zip(variants, worlds, strict=True):
         study = variant.study
-        provided = world.stage_of(study.seed, 0, study.days).provides()
+        provided = (stage := world.stage_of(study.seed, 0, study.days)).provides()
         variant.require(provided, study.loggers, "loggers.")
-        variant.require(provided, study.targets, "targets.")
+        if stage.restocks:
+            raise InputError(
+                "world: estimators are studied on a fixed catalogue; turn off turnover and suppliers"
+            )
+        variant.require(provided - {Need.OWN_PAGES}, study.targets, "targets.")
     records = iter(runner.records([one for v in variants for one in v.requests(v.study.runs)], "runs"))
     cells = []
     for variant, world in zip(variants, worlds, strict=True):

@@ -9,7 +9,6 @@ import numpy as np
 from scipy.special import logit
 
 from slatelab.engine.random import generator
-from slatelab.errors import InputError
 from slatelab.estimate.bias import fit_curves
 from slatelab.estimate.off_policy.frozen import frozen_target
 from slatelab.estimate.off_policy.logging_policy import LoggingPolicy
@@ -19,7 +18,7 @@ from slatelab.estimate.off_policy.target import find
 from slatelab.estimate.position.attraction import attraction
 from slatelab.estimate.position.examination import Unidentified, by_click_rate, harvested
 from slatelab.logs.log import Pairs
-from slatelab.policies.deploy import NamedPolicy, deploy
+from slatelab.policies.deploy import NamedPolicy
 from slatelab.stats.interval import Interval
 from slatelab.study.export import DRAWS, SimulatedLog, Simulation
 from slatelab.study.file.estimators import OF_ATTRACTION, OF_EXAMINATION, OF_VALUE, EstimatorStudy
@@ -34,12 +33,6 @@ def trial(world: World, study: EstimatorStudy, run: int) -> dict[str, list[Row]]
     """This run's rows of each tidy table."""
     stage = world.stage_of(study.seed, run, study.days)
     assert isinstance(stage, SlateStage)
-    if stage.restocks:
-        raise InputError(
-            "world: estimators are studied on a fixed catalogue; turn off turnover and suppliers"
-        )
-    for name, target in study.targets.items():  # one that cannot learn from a log is refused before any work
-        deploy(stage, NamedPolicy(name, target, table="targets."), off_policy=True)
     draws = DRAWS if study.targets and "logged" in study.propensities else 0
     tables: dict[str, list[Row]] = {"value": [], "examination": [], "attraction": []}
     for name, logger in study.loggers.items():
