@@ -10,6 +10,7 @@ import slatelab
 from slatelab import InputError
 from slatelab.logs.write import to_frame
 from slatelab.study.export import Simulation, export_log
+from slatelab.study.made_log import open_study
 
 ITEMS = pd.DataFrame(
     {"item_id": ["007", "7", "x", "y"], "price": [4.0, 1, np.nan, 3], "brand": ["a", "b", "a", "c"]}
@@ -61,7 +62,8 @@ def assert_described(rows, lists, request="request_id"):
         np.testing.assert_array_equal(rows[name], expected[name])
 
 
-def test_a_batch_policy_gets_every_candidate_with_its_ids_and_features(lists):
+@pytest.mark.parametrize("dynamics", [{}, {"churn": {}}])
+def test_a_batch_policy_gets_every_candidate_with_its_ids_and_features(lists, dynamics):
     scored, logs = [], []
 
     class Spy:
@@ -72,7 +74,7 @@ def test_a_batch_policy_gets_every_candidate_with_its_ids_and_features(lists):
             scored.append(candidates)
             return candidates.match
 
-    export_log(plan({"kind": Spy}))
+    export_log(plan({"kind": Spy}, FULL | {"dynamics": dynamics}))
     assert len(scored) == len(logs) == 2
     for rows in scored + logs:
         assert_described(rows, lists)
@@ -81,7 +83,7 @@ def test_a_batch_policy_gets_every_candidate_with_its_ids_and_features(lists):
     assert len(logs[1]) == 2 * (960 + 60)
 
 
-@pytest.mark.parametrize("dynamics", [{}, {"drift": {}, "delay": {"nightly": True}}])
+@pytest.mark.parametrize("dynamics", [{}, {"drift": {}, "delay": {"nightly": True}}, {"churn": {}}])
 def test_a_per_visit_policy_gets_the_same(lists, dynamics):
     seen = []
 
@@ -209,3 +211,20 @@ def test_true_and_false_are_numbers(tmp_path, lists):
     np.testing.assert_array_equal(log.item_features.new, [1, 0, np.nan])
     assert list(log.item_features.note) == ["true", "maybe", "false"]
     assert log.features["late"].sum() == (lists.match > 9).sum()
+
+
+def test_a_partial_file_of_features_is_noted():
+    ITEMS[:1].to_csv("items.csv", index=False)
+    notes = " ".join(open_study(plan({"kind": "random"}), (), None).study.world.load().notes)
+    assert "item_features has no row for 3 of 4 items" in notes
+    assert "user_features" not in notes
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_an_export_with_expected_purchases_can_be_read_again(name):
+    log = pd.read_csv("log.csv", dtype={"item_id": str})
+    log.assign(purchase=log.click * (log.index % 5 == 0)).to_csv("log.csv", index=False)
+    simulation = Simulation.of(plan({"kind": "random"}, WORLD))
+    expected = simulation.log().purchase
+    assert 0 < expected.max() < 1
+    assert slatelab.read_log(simulation.write(name)).purchase == pytest.approx(expected)

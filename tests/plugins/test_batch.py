@@ -153,3 +153,25 @@ def test_in_the_storefront_it_sees_its_feature_set_and_learns_from_money(spy):
     assert list(rows.item_id) == list(log.item_ids[log.item[:50]])
     context = rows.drop(columns=["request_id", "day", "page", "item_id", "position", "reward"])
     assert set(pd.unique(context.to_numpy().ravel())) == {0, 1}
+
+
+def test_a_misspelt_column_is_not_taken_for_a_missing_model():
+    class Misspelt(Rates):
+        def score_batch(self, candidates):
+            return candidates.prise
+
+    with pytest.raises(RunError, match=r"'prise'.*Its columns are request_id, user_id, item_id"):
+        export_log(plan({"kind": Misspelt}, days=1))
+
+
+def test_ids_keep_their_type_when_items_are_replaced():
+    seen = []
+
+    class Spy:
+        def score_batch(self, candidates):
+            seen.extend(candidates.item_id)
+            return np.zeros(len(candidates))
+
+    export_log(plan({"kind": Spy}, dynamics={"turnover": {"rate": 0.3}}))
+    assert {type(item) for item in seen} == {str}
+    assert any(item.endswith("#2") for item in seen)

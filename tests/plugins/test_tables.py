@@ -69,7 +69,7 @@ def test_the_oracle_has_no_regret_where_requests_differ():
 def test_dynamics_act_on_its_attraction():
     table = plan(dynamics={"satiation": {}}, days=10)
     still, tired = (export_log(one).truth["true_attraction"] for one in (plan(days=10), table))
-    assert tired[:100] == pytest.approx(still[:100])
+    assert tired[0] == pytest.approx(still[0])
     assert (tired <= still + 1e-9).all()
     assert tired[-200:].mean() < still[-200:].mean() - 0.01
     assert "regret" not in metrics(table)
@@ -97,3 +97,33 @@ def test_features_may_name_their_items_in_any_order():
     rows = to_frame(export_log(plan({"item_features": features})))
     assert "item_item_id" not in rows
     np.testing.assert_array_equal(rows.price, np.array([0, np.nan, 2, 3])[rows.item_id.astype(int)])
+
+
+def test_under_churn_the_model_and_the_policy_see_the_same_user():
+    log = export_log(plan(dynamics={"churn": {"leave": 0.3, "arrivals": 0.3}}))
+    rows = to_frame(log).astype({"user_id": int, "item_id": int})
+    assert log.truth["true_attraction"] == pytest.approx((1 + rows.item_id + 4 * rows.user_id) / 20)
+    assert list(rows.age) == list(rows.user_id + 20)
+
+
+@pytest.mark.parametrize("more", [{}, {"churn": {"leave": 0.3, "arrivals": 0.3}}])
+def test_satiation_follows_the_requests_own_user(more):
+    """An item has lost attraction exactly where this user has clicked it before."""
+    satiation = {"satiation": {"topic_share": 0, "memory": 100}}
+    log = export_log(plan({"requests": {"user_id": range(100)}}, days=6, dynamics=satiation | more))
+    rows = to_frame(log).astype({"user_id": int, "item_id": int})
+    fresh = (1 + rows.item_id + 4 * (rows.user_id % 3)) / 20
+    clicked_before = rows.groupby(["user_id", "item_id"]).click.cumsum() > rows.click
+    assert clicked_before.any()
+    assert list(log.truth["true_attraction"] < fresh - 1e-9) == list(clicked_before)
+
+
+def test_equal_slates_have_no_regret_where_days_differ():
+    class Weekend:
+        def attract(self, visit, slate):
+            return np.full(len(slate), 0.1 + 0.3 * (visit.day == 2) + visit.user / 100)
+
+    table = plan(days=7) | {
+        "world": {"kind": Weekend, "users": 10, "items": 4, "slate": 2, "compiled": False}
+    }
+    assert metrics(table)["regret"] == pytest.approx(0, abs=1e-12)

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Columns = dict[str, np.ndarray]
-Level = Literal["user", "item", "candidate", "request", "visitor", "offer"]
-"""An offer is a request's candidate. A visitor is a request's user, where users have no lasting ids."""
+Level = Literal["user", "item", "candidate", "request", "offer"]
+"""An offer is a request's candidate."""
 
 _COMMONEST = 30  # values of a text feature that get a number of their own
 _CODES = ("number", "request", "user", "query", "group", "candidate", "generation")
@@ -35,6 +35,7 @@ class Tables:
     features: Mapping[str, Feature] = field(default_factory=dict)
     # Each offer as request x candidates + candidate, rising.
     offers: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    items_as_text: bool = False  # in frames, so that their type stays when "17#2" comes
     derived: dict[object, Any] = field(default_factory=dict, init=False)  # what runs work out, and share
 
     @staticmethod
@@ -63,7 +64,8 @@ class Tables:
             name: (ids, rows[code]) for name, (ids, code) in ids.items() if ids is not None and code in rows
         }
         if "candidate" in rows:
-            lookups["item_id"] = self.items_of(rows["candidate"], rows.get("generation"))
+            items, item = self.items_of(rows["candidate"], rows.get("generation"))
+            lookups["item_id"] = as_text(items) if self.items_as_text else items, item
         columns = {"request_id": rows["number"] + 1} if "number" in rows else {}
         for name, (values, code) in (lookups | self._lookups(rows)).items():
             is_worth_converting = values.dtype == object and len(values) < len(code)
@@ -95,7 +97,7 @@ class Tables:
         return self.derived[level]
 
     def _lookups(self, rows: Columns) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        codes = rows | ({"visitor": rows["request"]} if "request" in rows else {})
+        codes = dict(rows)
         if "candidate" in rows:
             codes["item"] = self.item[rows["candidate"]]
             if len(self.offers) and "request" in rows:  # an offer's features end with a row of blanks

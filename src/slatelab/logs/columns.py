@@ -13,7 +13,8 @@ from slatelab.logs.hints import column_option
 class Column(NamedTuple):
     """What a column holds. Names match in any letter case, with or without spaces, `_` and `-`."""
 
-    kind: Literal["id", "number", "whole", "flag", "time", "list", "any"]  # any: numbers if all are, else ids
+    # A count is whole unless it is shared out or expected. "any" is numbers if all are, else ids.
+    kind: Literal["id", "number", "whole", "count", "flag", "time", "list", "any"]
     synonyms: str = ""  # separated by spaces; two of them in one file are ambiguous
     guesses: str = ""  # weaker names, tried in order where the file has no synonym
     required: bool = True
@@ -58,7 +59,7 @@ LOG_COLUMNS = {
         "number", "propensity_score pscore propensities", "logging_probability action_prob", low=0, high=1
     ),
     "purchase": Column(
-        "whole", "purchased purchases is_purchase", "orders ordered conversion conversions", low=0, blank=0
+        "count", "purchased purchases is_purchase", "orders ordered conversion conversions", low=0, blank=0
     ),
     "revenue": Column("number", "gmv", "order_value", low=0, blank=0),
     "margin": Column("number", "cm2", "profit", blank=0),

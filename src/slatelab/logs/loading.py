@@ -118,7 +118,7 @@ def _context(files: list[File], patterns: list[str]) -> dict[str, str]:
     for pattern in patterns:
         names = [name for name in header if name == pattern or fnmatchcase(name.lower(), pattern.lower())]
         if not names:
-            raise InputError(f"{files[0].name}: {unknown('context column', pattern, header[:30])}")
+            raise InputError(f"{files[0].name}: {unknown('column', pattern, header[:30])}")
         for name in names:
             context.setdefault(name, f"context_{len(context)}")
     return context

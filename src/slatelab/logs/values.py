@@ -27,7 +27,7 @@ def parse(sheet: Sheet, name: str, column: Column) -> np.ndarray:
     if column.kind == "time":
         return times(sheet, name)
     values = numbers(sheet, name, column)
-    return values if column.kind == "number" else values.astype(np.int64)
+    return values if column.kind in ("number", "count") else values.astype(np.int64)
 
 
 def numbers(sheet: Sheet, name: str, column: Column) -> np.ndarray:
@@ -77,7 +77,8 @@ def _decimal_mark(sheet: Sheet, name: str, column: Column, readings: dict[str, s
     if not (sheet.any(f"""contains("{name}", ',')""") or _may_group_with_points(sheet, name, column)):
         return "."
     marked = sheet.where(f"""contains("{name}", ',') OR contains("{name}", '.')""")
-    possible = f"x <= '{column.high}'::DOUBLE" + " AND x = trunc(x)" * (column.kind == "whole")
+    likely = {"whole": "x = trunc(x)", "count": "(x = trunc(x) OR x < 1)"}.get(column.kind, "true")
+    possible = f"x <= '{column.high}'::DOUBLE AND {likely}"
     point, comma = (
         sheet.value(f"SELECT count(*) FROM ({marked.select(f'{number} AS x')}) WHERE {possible}")
         for number in readings.values()

@@ -1,6 +1,8 @@
 """A batch plug-in's methods, with their answers checked."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from types import ModuleType
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -24,7 +26,7 @@ class BatchModel:
     awaits_fit: bool
 
     def fit(self, log: "pd.DataFrame") -> None:
-        attempt(self.instance.fit, log)
+        _attempt(self.instance.fit, log)
         self.awaits_fit = False
 
     def score(self, candidates: "pd.DataFrame") -> np.ndarray:
@@ -33,9 +35,9 @@ class BatchModel:
 
         label, items = f"{type(self.instance).__name__}.score_batch", candidates["item_id"].copy()
         try:
-            answer = attempt(self.instance.score_batch, candidates)
+            answer = _attempt(self.instance.score_batch, candidates)
         except Mistake as mistake:
-            if self.awaits_fit and isinstance(mistake.__cause__, AttributeError):
+            if self.awaits_fit and _lacks_a_model(mistake.__cause__):
                 return np.zeros(len(items))
             raise
         scores = numbers_in(answer, SCORES, label)
@@ -56,3 +58,22 @@ class BatchModel:
                 "non-finite scores",
             )
         return scores
+
+
+def _attempt(method: Callable[["pd.DataFrame"], object], frame: "pd.DataFrame") -> object:
+    columns = ", ".join(frame.columns)
+    try:
+        return attempt(method, frame)
+    except Mistake as mistake:
+        cause = mistake.__cause__
+        if isinstance(cause, KeyError) or (isinstance(cause, AttributeError) and not _lacks_a_model(cause)):
+            hint = "To add some, name them as features, item_features or user_features"
+            raise Mistake(f"{mistake}. Its columns are {columns}. {hint}") from cause
+        raise
+
+
+def _lacks_a_model(error: BaseException | None) -> bool:
+    """A name that a frame, an array or a module lacks is a slip, and no fit will bring it."""
+    if not isinstance(error, AttributeError) or isinstance(error.obj, ModuleType):
+        return False
+    return not type(error.obj).__module__.startswith(("pandas", "numpy"))

@@ -16,7 +16,6 @@ _ON_TOTALS = (
     "due counts each visit that was lost to churn as one with no click, so it ranks policies as totals do."
 )
 _FROM_A_FIT = "The lines above describe the first day. The log does not check the changes that follow."
-_REGULARS = " Each visit of a day comes from a different regular, who returns daily."
 
 
 class SlateWorld(World):
@@ -55,7 +54,5 @@ class SlateWorld(World):
         dynamics, static = self.dynamics, self.static_assumptions()
         lines = [table.assumption() for table in dynamics.chosen.values()]
         if lines and any(line.fitted for line in static):
-            lines.insert(
-                0, _FROM_A_FIT + _REGULARS * bool(dynamics.satiation or dynamics.churn or dynamics.social)
-            )
+            lines.insert(0, _FROM_A_FIT)
         return [*static, *map(Assumption, lines)]

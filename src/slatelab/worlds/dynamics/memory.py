@@ -10,7 +10,7 @@ CLICK = np.dtype([("item", "u4"), ("day", "i4")])
 
 
 class Memory(NamedTuple):
-    clicks: np.ndarray  # CLICK records: `size` for each seat
+    clicks: np.ndarray  # CLICK records: `size` for each seat, or for each user of a model's requests
     size: int
     cursor: np.ndarray  # by seat: where the next click goes
     held: np.ndarray  # by seat: how many clicks it holds

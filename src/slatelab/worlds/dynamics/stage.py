@@ -31,7 +31,13 @@ class DynamicStage(SlateStage):
         self.restocks = bool(dynamics.suppliers or self.strengths.turnover.rate)
         if dynamics.suppliers:
             self.briefing = replace(self.briefing, supplier_of=dynamics.suppliers.supplier_of(parts.item_of))
-        if churn.moves:
+        if self.restocks and self.briefing.tables.item_ids.dtype != object:
+            tables = replace(self.briefing.tables, items_as_text=True)
+            self.briefing = replace(self.briefing, own_tables=tables)
+        has_ids = isinstance(parts.traffic, Requests) and self.briefing.users > 0
+        self.own_users = has_ids and self.briefing.past is None  # a log's users are but a sample
+        self.names_users = churn.moves and not has_ids
+        if self.names_users:
             users = int(self.come[-1])
             self.briefing = replace(self.briefing, users=users, own_tables=self._numbering(users))
 
@@ -45,14 +51,15 @@ class DynamicStage(SlateStage):
             self.slates(None if every.still else drift.users),
             np.zeros(0 if every.still else briefing.slots),
             Catalogue.full(briefing, self.parts.item_of, topics),
-            Memory.empty(seats, every.memory),
+            Memory.empty(briefing.users if self.own_users else seats, every.memory),
             every.satiation.state(days),
             drift,
             every.churn.state(self.regulars, days),
             every.social.state(days),
             every.turnover.state(),
             every.suppliers.state(days, present=briefing.supplier_of is not None),
-            names_users=every.churn.moves,
+            own_users=self.own_users,
+            names_users=self.names_users,
             visitors=np.zeros(seats, np.uint32),
             visits=np.zeros(days, np.int64),
             recalled=np.zeros(every.memory, np.uint32),
@@ -96,14 +103,11 @@ class DynamicStage(SlateStage):
         return traits, self.strengths.satiation.topic_of(traits.items, self.parts.item_of.max() + 1, rng)
 
     def _numbering(self, users: int) -> Tables:
-        """Churn numbers its own users. Each visit has the features of the static world's visitor."""
-        tables, traffic = self.briefing.tables, self.parts.traffic
+        """A newcomer has the features of the first day's user whom they resemble."""
+        tables = self.briefing.tables
         features = dict(tables.features)
         for name, values in tables.named("user").items():
-            if isinstance(traffic, Requests):
-                features[name] = Feature("visitor", values[traffic.requests["user"]])
-            else:
-                features[name] = Feature("user", np.resize(values, users))
+            features[name] = Feature("user", np.resize(values, users))
         return replace(tables, user_ids=np.arange(users, dtype=np.int32), features=features)
 
     def _lost_visits(self, run: Run, world: NonStationary) -> np.ndarray:

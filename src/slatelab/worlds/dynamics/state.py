@@ -45,6 +45,7 @@ class NonStationary(NamedTuple):
     social: Social
     turnover: Turnover
     suppliers: Suppliers
+    own_users: bool  # `memory` is by the requests' users, and not by seat
     names_users: bool  # visits carry the numbers of `churn`, and not the static world's
     visitors: np.ndarray  # today's seats, in order
     visits: np.ndarray  # by day, served or not
@@ -84,7 +85,7 @@ class NonStationary(NamedTuple):
         for candidate in self.clicked[:clicks]:
             item = self.catalogue.item_of[candidate]
             self.catalogue.items[item]["clicks"] += 1
-            remember(self.memory, seat, item, visit.day)
+            remember(self.memory, np.uint32(visit.user) if self.own_users else seat, item, visit.day)  # type: ignore[arg-type]
             if self.drift.pull:
                 pull_user(self.drift, seat, candidate)
         satisfy(self.churn, self.churn.seats[seat], clicks)
@@ -113,7 +114,7 @@ def _set_offsets(world: NonStationary, visit: Visit, page: Page) -> Visit:
     seat = np.int64(world.visitors[visit.number - now["opening"]])
     if now["marked"] != visit.number + 1:
         now["marked"] = visit.number + 1
-        _recall(world, seat, visit.day)  # type: ignore[arg-type]
+        _recall(world, np.int64(visit.user) if world.own_users else seat, visit.day)  # type: ignore[arg-type]
     for slot in range(min(len(page.slate), len(world.offsets))):
         candidate = np.uint32(page.slate[slot])
         item = catalogue.items[np.uint32(catalogue.item_of[candidate])]
@@ -187,7 +188,8 @@ def _renew_users(world: NonStationary, day: int) -> int:
         elif newcomer < churn.come[day]:
             user, newcomer = newcomer, newcomer + 1
             admit(churn, seat, user, child(always, _HABITS))
-            world.memory.held[place] = world.memory.cursor[place] = 0
+            if not world.own_users:
+                world.memory.held[place] = world.memory.cursor[place] = 0
             if day:
                 drift_user(drift, place, 0.0, child(child(always, _NEW_USERS), user))
         else:

@@ -9,6 +9,10 @@ from slatelab.worlds.log.fitted import CLICKS_THAT_SUPPORT, FittedLog
 from slatelab.worlds.log.options import LogOptions
 from slatelab.worlds.log.traffic import Traffic
 
+_STILL = " Neither they nor the items change over time."
+_REGULARS = "Each visit of a day comes from a different regular, who returns daily."
+_UNSEEN = " Policies see the request's own user, so they cannot tell which regular has tired of what."
+
 
 def assumptions(fitted: FittedLog, settings: LogOptions, traffic: Traffic) -> list[Assumption]:
     posterior, queries, curve = fitted.posterior, len(np.unique(fitted.split.query)), fitted.examination
@@ -21,6 +25,7 @@ def assumptions(fitted: FittedLog, settings: LogOptions, traffic: Traffic) -> li
     name = Path(fitted.train.name).name
     weekly = ", in its weekly pattern" if np.ptp(traffic.week) else ""
     pairs = f"pairs of an item and one of {queries:,} queries" if queries > 1 else "items"
+    dynamics = settings.dynamics
     lines = [
         Assumption(
             f"Visits are like the pages of {name}: {traffic.per_day:,} a day{weekly}. "
@@ -38,7 +43,7 @@ def assumptions(fitted: FittedLog, settings: LogOptions, traffic: Traffic) -> li
             + (f" Examination, over that of position 1, is {falls}." if falls else ""),
             fitted=True,
         ),
-        Assumption("Users of a query have the same tastes, and neither they nor the items change over time."),
+        Assumption("Users of a query have the same tastes." + _STILL * (not dynamics.changes_world)),
     ]
     if fitted.segments.names:
         low, high = fitted.segments.boost.min(), fitted.segments.boost.max()
@@ -59,6 +64,8 @@ def assumptions(fitted: FittedLog, settings: LogOptions, traffic: Traffic) -> li
                 f"Items that the log knows little about are {quality:g} times as attractive as was fitted."
             )
         )
+    if dynamics.churn or dynamics.satiation or dynamics.social:
+        lines.append(Assumption(_REGULARS + _UNSEEN * (fitted.train.user is not None)))
     return lines
 
 
@@ -74,6 +81,15 @@ def notes(fitted: FittedLog, settings: LogOptions) -> list[str]:
         lines.append(
             f"{unlisted:,} logged items are not on the candidate lists. Only the logged policy shows them."
         )
+    log = fitted.held_out
+    for name, frame, ids in (
+        ("item", log.item_features, log.item_ids),
+        ("user", log.user_features, log.user_ids),
+    ):
+        if frame is not None and ids is not None and (blank := len(ids) - frame.index.isin(ids).sum()):
+            lines.append(
+                f"{name}_features has no row for {blank:,} of {len(ids):,} {name}s. Theirs are blank."
+            )
     if fitted.train.impressions is not None:
         lines.append("The log holds counts, so the logged policy's slates are drawn position by position.")
     elif not fitted.split.train.whole:

@@ -107,7 +107,7 @@ class UserWorld(SlateWorld):
             )
 
         def survey() -> Survey:
-            return Survey.of(traffic, attraction(), clicks, briefing, some_turns(world.users, briefing))
+            return Survey.of(traffic, attraction(), clicks, briefing, some_turns(world.users, briefing, days))
 
         def traits() -> Traits:
             means = survey().mean_attraction

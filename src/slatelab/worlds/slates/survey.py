@@ -6,7 +6,7 @@ import numpy as np
 
 from slatelab.clicks.state import ClickModel, attend
 from slatelab.engine.briefing import Briefing
-from slatelab.engine.contract import Arrivals, Page, Traffic, Visit, arrive, top_of, with_visitor
+from slatelab.engine.contract import Arrivals, Page, Traffic, Visit, arrive, top_of
 from slatelab.engine.kernels import kernel
 from slatelab.engine.ordering import put_best_first
 from slatelab.worlds.attraction import Attraction, attract_all
@@ -19,6 +19,7 @@ class Survey(NamedTuple):
     attraction: Attraction
     clicks: ClickModel
     days: int
+    users: int
     turns: np.ndarray  # the visits that are asked, spread over the days
     best_clicks: np.ndarray  # by such visit: with its most attractive candidates where most people look
     sums: np.ndarray  # by candidate: its attraction to the visits that offered it,
@@ -35,7 +36,8 @@ class Survey(NamedTuple):
 
         tallies = np.zeros(len(turns)), np.zeros(briefing.candidates), np.zeros(briefing.candidates)
         scratch = Page.empty(briefing.slots), np.zeros(briefing.widest), np.zeros(briefing.slots, np.int32)
-        survey = Survey(traffic, attraction, clicks, briefing.days, turns, *tallies, *scratch)
+        days, users = briefing.days, briefing.users or len(turns)
+        survey = Survey(traffic, attraction, clicks, days, users, turns, *tallies, *scratch)
         bind(_ask, [survey])[0]()
         return survey
 
@@ -45,17 +47,20 @@ class Survey(NamedTuple):
         return self.sums / np.where(self.offered > 0, self.offered, np.nan)
 
 
-def some_turns(visits: int, briefing: Briefing) -> np.ndarray:
-    """All of these visits, or as many as are affordable, evenly spread."""
-    count = min(visits, max(_MOST_ATTRACTIONS // briefing.widest, _LEAST_VISITS))
+def some_turns(visits: int, briefing: Briefing, days: int = 1) -> np.ndarray:
+    """So many visits on each of the days or, if that is not affordable, on one; or some, evenly spread."""
+    affordable = max(_MOST_ATTRACTIONS // briefing.widest, _LEAST_VISITS)
+    if visits * days <= affordable:
+        return np.arange(visits * days)
+    count = min(visits, affordable)
     return np.arange(count) * visits // count
 
 
 @kernel
 def _ask(survey: Survey) -> None:
     for index in range(len(survey.turns)):
-        visit = arrive(survey.traffic, survey.turns[index], 0, survey.turns[index])
-        visit = with_visitor(visit, visit.number, index % survey.days, visit.user)
+        number, day = survey.turns[index], index * survey.days // len(survey.turns)
+        visit = arrive(survey.traffic, number, day, number % survey.users)
         attract_all(survey.attraction, visit, survey.page, survey.values)
         for place in range(len(visit.candidates)):
             survey.sums[visit.candidates[place]] += survey.values[place]
