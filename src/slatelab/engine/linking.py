@@ -23,6 +23,7 @@ from slatelab.engine.machine import usable_cores
 from slatelab.engine.marks import Function, forwarders, optional_hooks
 
 _DATA = object.__basicsize__  # where an array object keeps its address; `ctypes.data` is ten times slower
+_WHOLE, _word_at = np.dtype(np.int64), c_int64.from_address
 _array_form, _unit = cache(ArrayForm), cache(Unit)
 _compiling = Lock()
 
@@ -58,8 +59,11 @@ class Bound:
 
     def _flatten(self, value: object, row: "array[int]") -> Form:
         if isinstance(value, np.ndarray):
-            row.extend((c_int64.from_address(id(value) + _DATA).value, *value.shape, *value.strides))
+            row.fromlist([_word_at(id(value) + _DATA).value, *value.shape, *value.strides])
             return _array_form(value.dtype, value.ndim, value.flags.c_contiguous)
+        if type(value) is int:
+            row.append(value)
+            return _WHOLE
         if isinstance(value, tuple):
             forms: list[Form] = []
             for field, part in zip(value, _roles(type(value), len(value)), strict=True):

@@ -83,10 +83,11 @@ class Objective:
     def __init__(self, logger: LoggingPolicy, options: LogOptions) -> None:
         log, pairs, reward = logger.log, logger.pairs, options.rewards(logger.log)
         usual = np.bincount(log.position, reward) / np.maximum(np.bincount(log.position), 1)
-        self.advantage = (reward - usual[log.position]) / (
+        advantage = (reward - usual[log.position]) / (
             np.abs(reward).mean() ** 0.5 * np.abs(reward).max() ** 0.5 or 1
         )
-        self.propensity, self.clip = logger.propensity, options.clip or math.sqrt(log.rows)
+        self.worth = advantage / logger.propensity  # of each unit of the target's chance,
+        self.ceiling = logger.propensity * (options.clip or math.sqrt(log.rows))  # up to this much
         self.units, self.pairs = Units.of(np.diff(log.starts), log.user), len(pairs.item)
         if logger.reorders:  # each page is a race of its own items
             self.starts, self.race, self.pair = log.starts, log.page_of_row, pairs.of_row
@@ -106,18 +107,16 @@ class Objective:
     def bound(self, logits: np.ndarray, caution: float) -> tuple[float, np.ndarray]:
         """The gain less `caution` standard errors, and its gradient."""
         shares = _softmax(logits[self.pair], self.race)
-        weight = (
-            position_propensities(self.starts, shares, self.slots, _ROUGHNESS).ravel()[self.cell]
-            / self.propensity
-        )
-        totals = self.units.totals(np.minimum(weight, self.clip) * self.advantage)
+        chance = position_propensities(self.starts, shares, self.slots, _ROUGHNESS).ravel()[self.cell]
+        unclipped = chance < self.ceiling
+        np.minimum(chance, self.ceiling, out=chance)
+        totals = self.units.totals(np.multiply(chance, self.worth, out=chance))
         errors = totals - totals.sum() * self.units.pages / self.units.pages.sum()
         error = math.sqrt((errors**2).sum() + 1e-12)
         errors -= (errors * self.units.pages).sum() / self.units.pages.sum()
-        by_row = (1 - caution * errors / error)[self.units.codes()] * self.advantage * (weight < self.clip)
-        gain = np.bincount(self.cell, by_row / self.propensity, len(shares) * self.slots).reshape(
-            -1, self.slots
-        )
+        by_row = self.worth * unclipped
+        by_row *= (1 - caution * errors / error)[self.units.codes()]
+        gain = np.bincount(self.cell, by_row, len(shares) * self.slots).reshape(-1, self.slots)
         gradient = np.bincount(self.pair, gain_gradient(self.starts, shares, gain, _ROUGHNESS), self.pairs)
         return float(totals.sum()) - caution * error, gradient
 
