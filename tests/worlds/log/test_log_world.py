@@ -182,13 +182,24 @@ def test_extra_steepness_multiplies_examination_by_a_power_of_the_position(load,
     world = load(ranked_log(queries=1)[0], tilt=extra)
     parts, pages = world.parts(1, 0, 0, 1), 40_000
     attraction = np.array([0.3, 0.9, 0.2, 0.6, 0.1])
-    expected = parts.clicks.model.examination * np.minimum(attraction * np.arange(1, 6) ** -extra, 1)
+    tilt = parts.clicks.tilt[0] * np.arange(1, 6) ** -extra
+    expected = parts.clicks.model.examination * np.minimum(attraction * tilt, 1)
     page = Page(np.arange(5, dtype=np.int32), np.zeros(5), attraction.copy(), np.zeros(5))
     parts.clicks.attend(page)
     assert page.attention * attraction == pytest.approx(expected)
     assert np.array_equal(page.attraction, attraction)
     log = clicked_log(parts.clicks, attraction[None], np.zeros(pages, int), np.tile(np.arange(5), (pages, 1)))
     assert log.click.reshape(-1, 5).mean(axis=0) == pytest.approx(expected, abs=4 * 0.5 / np.sqrt(pages))
+
+
+def test_extra_steepness_keeps_the_logs_clicks_where_attraction_is_high(load):
+    """Items always shown low need an attraction above 1, which the steeper curve brings down again."""
+    rng, query = np.random.default_rng(0), np.zeros(20_000, int)
+    slates = rng.random((20_000, 5)).argsort(axis=1)
+    slates[2000:] = np.arange(5)
+    log = clicked_log(click_model("pbm", 5, 5), np.full((1, 5), 0.8), query, slates)
+    plain, steep = (play(load(log, tilt=tilt)).overall["clicks"] for tilt in (0.0, 0.6))
+    assert steep == pytest.approx(plain, rel=0.03)
 
 
 def test_a_frozen_policy_neither_learns_nor_forgets(load):

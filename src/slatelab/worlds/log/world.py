@@ -88,8 +88,15 @@ class LogWorld(SlateWorld):
     def parts(self, seed: int, run: int, draw: int, days: int) -> Parts:
         fitted, traffic, tables = self.fitted, self.traffic, self.traffic.tables
         (clicks, attraction), boost, per_click = fitted.draw(seed, draw)
+        attraction = attraction * self.assumed
         if self.settings.clicks.extra_steepness:
-            clicks = Tilted(clicks, self.tilt, np.zeros(traffic.slots))
+            excess = max(
+                attraction.max() * boost.max(), 1.0
+            )  # moved into the tilt, so that it is not cut off
+            clicks, attraction = (
+                Tilted(clicks, self.tilt * excess, np.zeros(traffic.slots)),
+                attraction / excess,
+            )
         names, features = tables.encoded("request")
         briefing = Briefing(
             traffic.slots,
@@ -104,7 +111,7 @@ class LogWorld(SlateWorld):
             stream=(seed, run),
         )
         requests = Requests(traffic.requests, traffic.offers, features, traffic.visits(days))
-        tabled, (cases, shares) = Tabled(attraction * self.assumed, boost), traffic.cases
+        tabled, (cases, shares) = Tabled(attraction, boost), traffic.cases
         return Parts(
             briefing,
             requests._replace(key=root_key(seed, run, "traffic")),
