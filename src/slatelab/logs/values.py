@@ -46,7 +46,7 @@ def numbers(sheet: Sheet, name: str, column: Column) -> np.ndarray:
         sheet.refuse(name, (values != 0) & (values != 1), "is impossible; give 0 or 1, or true or false")
     sheet.refuse(name, ~(np.isfinite(values) | empty), "is not a number; correct it, or remove the row")
     sheet.refuse(name, values < column.low, f"is impossible; the least is {column.low:g}")
-    high = min(column.high, 2**53) if column.kind == "whole" else column.high
+    high = min(column.high, 2**53) if column.kind in ("whole", "count") else column.high
     sheet.refuse(name, values > high, f"is impossible; the most is {high:g}")
     if column.kind == "whole":
         sheet.refuse(name, values != np.floor(values), "is not a whole number")

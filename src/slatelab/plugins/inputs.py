@@ -49,7 +49,7 @@ def library_stamp(names: Iterable[str]) -> str:
     loaded = [
         name for name in sorted(names) if name in sys.modules and not name.startswith(("slatelab", "__"))
     ]
-    versions = [vars(sys.modules[name.partition(".")[0]]).get("__version__") for name in loaded]
+    versions = [getattr(sys.modules[name.partition(".")[0]], "__version__", None) for name in loaded]
     return digest(
         versions, [_as_imported(name, id(getattr(sys.modules[name], "__spec__", 0))) for name in loaded]
     )
