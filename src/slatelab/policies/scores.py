@@ -1,8 +1,5 @@
 """Fixed scores or probabilities from a file."""
 
-import math
-from functools import lru_cache
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -10,22 +7,18 @@ import numpy as np
 from slatelab.engine.briefing import Briefing
 from slatelab.engine.contract import Day, Ids, Policy, Reals, Visit
 from slatelab.engine.kernels import kernel
-from slatelab.engine.ordering import count_below
-from slatelab.engine.random import Key, child, exponential, uniform
-from slatelab.engine.tables import as_text, codes_among
-from slatelab.errors import InputError
+from slatelab.engine.random import Key, child, uniform
 from slatelab.policies.contract import Deployment
+from slatelab.policies.derived import once
 from slatelab.policies.items.counts import Counts
 from slatelab.policies.items.leaders import Leaders
-from slatelab.policies.top import Top, show_top, top_propensities
+from slatelab.policies.listed import LAST, Listed, Lists
 from slatelab.policies.wrappers.frozen import Frozen
 from slatelab.policies.wrappers.settings import RankerSettings
 from slatelab.settings import StudyFile
 
 if TYPE_CHECKING:
     from slatelab.logs.score_file import Scores
-
-_LAST = 1e-250  # the weight of an item that is drawn only when no other is left
 
 
 class Urn(NamedTuple):
@@ -42,7 +35,7 @@ class Urn(NamedTuple):
         for item in day.gone:
             self.weights[item] = 0.0
         for item in day.arrived:
-            self.weights[item] = _LAST
+            self.weights[item] = LAST
         changed = len(day.gone) + len(day.arrived) > 0
         self.restocked[0] |= changed
         for query in range(len(self.starts) - 1 if changed or day.number == 0 else 0):
@@ -81,46 +74,6 @@ def _set_leaf(tree: np.ndarray, node: int, weight: float) -> None:
         tree[node] = tree[2 * node] + tree[2 * node + 1]
 
 
-class Listed(NamedTuple):
-    """Looks up each visit's own list. Probabilities become a race: the top of ln(weight / exponential)."""
-
-    strides: tuple[int, ...]  # a visit's key is the sum of these times its request, user, query and group
-    keys: np.ndarray  # rising
-    starts: np.ndarray  # by key: its rows
-    items: np.ndarray  # by row, rising within a key
-    values: np.ndarray
-    item_of: np.ndarray  # by candidate
-    races: bool
-    top: Top
-
-    def select(self, visit: Visit, slate: Ids, key: Key) -> None:
-        _look_up(self, visit)
-        scores = self.top.scores
-        for place in range(len(visit.candidates) if self.races else 0):
-            scores[place] = math.log(max(scores[place], _LAST)) - math.log(
-                exponential(child(key, 2 + place)) + _LAST
-            )
-        show_top(self.top, scores, visit, slate, child(key, 0))
-
-    def propensities(self, visit: Visit, slate: Ids, out: Reals) -> bool:
-        _look_up(self, visit)
-        return not self.races and top_propensities(self.top.scores, visit, slate, out)
-
-
-@kernel
-def _look_up(policy: Listed, visit: Visit) -> None:
-    by_request, by_user, by_query, by_group = policy.strides
-    key = by_request * visit.request + by_user * visit.user + by_query * visit.query + by_group * visit.group
-    first = policy.starts[count_below(policy.keys, key)]
-    end = policy.starts[count_below(policy.keys, key + 1)]
-    for place in range(len(visit.candidates)):
-        item = policy.item_of[visit.candidates[place]]
-        row = first + count_below(policy.items[first:end], item)
-        policy.top.scores[place] = (
-            policy.values[row] if row < end and policy.items[row] == item else -math.inf
-        )
-
-
 class ScoresSettings(RankerSettings):
     """Shows the highest scores, ties at random, or draws by probability without replacement."""
 
@@ -140,12 +93,12 @@ class ScoresSettings(RankerSettings):
         return not self.holdout and set(self._file().keys) <= {"query"}
 
     def ranker(self, stage: Deployment) -> Policy:
-        briefing, (listed, values) = stage.briefing, self._laid_over(stage.briefing)
-        if not listed.races:
+        briefing, (lists, values) = stage.briefing, self._laid_over(stage.briefing)
+        if not _races(self._file()):
             return self.exploiter(stage)
         if values is None:
-            return listed._replace(top=Top.over(briefing))
-        weights, table = np.maximum(values, _LAST), (np.zeros(0, np.int64), np.zeros((0, 0)))
+            return Listed.over(lists, True, briefing)
+        weights, table = np.maximum(values, LAST), (np.zeros(0, np.int64), np.zeros((0, 0)))
         if stage.with_propensities:
             from slatelab.policies.propensities import drawn
 
@@ -154,72 +107,41 @@ class ScoresSettings(RankerSettings):
 
     def exploiter(self, stage: Deployment) -> Policy:
         """Where it can be, this is greedy over counts that hold each item's rank and never change."""
-        briefing, (listed, values) = stage.briefing, self._laid_over(stage.briefing)
+        briefing, (lists, values) = stage.briefing, self._laid_over(stage.briefing)
         if values is None:
-            return listed._replace(races=False, top=Top.over(briefing))
+            return Listed.over(lists, False, briefing)
         ranks = np.unique(np.append(values, -np.inf), return_inverse=True)[1][:-1].astype(float)
         on_sale, queries = np.ones(len(ranks), np.bool_), np.ones(len(briefing.starts) - 1)
         counts = Counts(briefing.starts, ranks, np.ones(len(ranks)), on_sale, queries, np.ones(1), False, 1.0)
         return Frozen(Leaders.over(counts, 0.0, briefing.widest))
 
     def _file(self) -> "Scores":
-        status = self.path.stat()
-        return _read(self.path, status.st_mtime_ns, status.st_size)
+        from slatelab.logs.score_codes import scores_at
 
-    def _laid_over(self, briefing: Briefing) -> tuple[Listed, np.ndarray | None]:
+        return scores_at(self.path)
+
+    def _laid_over(self, briefing: Briefing) -> tuple[Lists, np.ndarray | None]:
         """Also each candidate's value, where that is all that a visit needs. A world's runs share both."""
-        scores, kept = self._file(), briefing.tables.derived
-        if kept.get(self.path, (None,))[0] is not scores:
-            kept[self.path] = scores, *_lay_over(scores, briefing)
-        return kept[self.path][1:]
+        scores = self._file()
+        return once(briefing.tables, self.path, lambda: _lay_over(scores, briefing), scores)
 
 
-def _lay_over(scores: "Scores", briefing: Briefing) -> tuple[Listed, np.ndarray | None]:
+def _races(scores: "Scores") -> bool:
+    return scores.are_probabilities and scores.position is None
+
+
+def _lay_over(scores: "Scores", briefing: Briefing) -> tuple[Lists, np.ndarray | None]:
     import pandas as pd
 
-    table, tables = scores.table, briefing.tables
-    if scores.position is not None and (scores.value < 1).any():
-        raise InputError(
-            f"{table.name}: probabilities by position do not say which items go together; remove it"
-        )
-    table.refuse_repeats(*scores.keys, "item_id")
-    known = {"request_id": tables.request_ids, "user_id": tables.user_ids, "query": tables.query_ids}
-    known |= {"segment": tables.segment_ids, "item_id": tables.item_ids}
-    codes: dict[str, np.ndarray] = {}
-    for name in ("item_id", *scores.keys):
-        if (ids := known[name]) is None:
-            raise InputError(f"{table.name} has a column {name}, but the world has none; remove it")
-        if (codes.setdefault(name, codes_among(as_text(ids), table[name])) < 0).all():
-            raise InputError(
-                f"{table.name} scores none of the world's items: it has the {name} {table[name][0]!r}, "
-                f"and the world {str(ids[0])!r}"
-            )
-    strides, bound = dict.fromkeys(("request_id", "user_id", "query", "segment"), 0), 1
-    for name in ["request_id"] if "request_id" in codes else scores.keys:  # a request implies the others
-        strides[name], bound = bound, bound * len(known[name])  # type: ignore[arg-type]
-    rows = np.flatnonzero(np.min(list(codes.values()), axis=0) >= 0)
-    key = sum((strides[name] * codes[name][rows] for name in scores.keys), 0 * rows)
-    item = codes["item_id"][rows]
-    order = np.lexsort((item, key))
-    values = (scores.value if scores.position is None else -1.0 * scores.position)[rows[order]]
-    keys, starts = np.unique(key[order], return_index=True)
-    races = scores.are_probabilities and scores.position is None
-    lists = keys, np.append(starts, len(rows)), item[order], values
-    listed = Listed(tuple(strides.values()), *lists, tables.item, races, Top.over(briefing))
+    from slatelab.logs.score_codes import coded
+
+    tables = briefing.tables
+    rows, width = coded(scores, tables), len(tables.item_ids)
     if not briefing.whole_queries or set(scores.keys) - {"query"}:
-        return listed, None
-    width = len(tables.item_ids)
-    row = pd.Index(key[order] * width + item[order]).get_indexer(
-        strides["query"] * briefing.query_of * width + tables.item
-    )
-    return listed, np.append(values, 0.0 if races else -np.inf)[row]
-
-
-@lru_cache(maxsize=8)
-def _read(path: Path, *version: int) -> "Scores":
-    from slatelab.logs.score_file import read_scores
-
-    return read_scores(path)
+        return Lists.of(rows), None
+    key = briefing.query_of * len(scores.keys)
+    row = pd.Index(rows.key * width + rows.item).get_indexer(key * width + tables.item)
+    return Lists.of(rows), np.append(rows.value, 0.0 if _races(scores) else -np.inf)[row]
 
 
 SETTINGS = ScoresSettings

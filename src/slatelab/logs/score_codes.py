@@ -1,0 +1,81 @@
+"""Reads a file of scores once, and joins it to a world's codes."""
+
+from functools import lru_cache
+from pathlib import Path
+from threading import Lock
+from typing import NamedTuple
+
+import numpy as np
+
+from slatelab.engine.tables import Tables, as_text, codes_among
+from slatelab.errors import InputError
+from slatelab.logs.score_file import Scores, read_scores
+
+_READING = Lock()
+
+
+class Coded(NamedTuple):
+    """The rows whose ids the world knows, by rising key and then item. No two agree in both."""
+
+    key: np.ndarray  # int64
+    item: np.ndarray  # int32: codes in `Tables.item_ids`
+    value: np.ndarray  # the score or probability; minus the position, where the table gives positions
+    strides: tuple[int, ...]  # a visit's key is the sum of these times its request, user, query and group
+
+
+def scores_at(path: Path) -> Scores:
+    """The same object for every caller and thread, until the file changes."""
+    status = path.stat()
+    with _READING:
+        return _read(path, status.st_mtime_ns, status.st_size)
+
+
+@lru_cache(maxsize=8)
+def _read(path: Path, *version: int) -> Scores:
+    return read_scores(path)
+
+
+def coded(scores: Scores, tables: Tables) -> Coded:
+    """Raises InputError where the table does not state one list for each key, or matches nothing."""
+    table = scores.table
+    if scores.position is not None:
+        if (scores.value < 1).any():
+            raise InputError(
+                f"{table.name}: probabilities by position do not say which items go together; remove it"
+            )
+        table.refuse_repeats(*scores.keys, "item_id")
+    item = _codes(scores, "item_id", tables.item_ids, slice(None))
+    key, strides = _keys(scores, tables)
+    keys, rank = np.unique(key, return_inverse=True)
+    rows = np.flatnonzero((key >= 0)[scores.group] & (item >= 0))
+    cell = rank[scores.group[rows]] * len(tables.item_ids) + item[rows]
+    cell, first = np.unique(cell, return_index=True)
+    rows, values = rows[first], scores.value if scores.position is None else -1.0 * scores.position
+    return Coded(keys[cell // len(tables.item_ids)], item[rows].astype(np.int32), values[rows], strides)
+
+
+def _keys(scores: Scores, tables: Tables) -> tuple[np.ndarray, tuple[int, ...]]:
+    """The key of each of the table's groups, or -1, and the strides."""
+    known = {"request_id": tables.request_ids, "user_id": tables.user_ids, "query": tables.query_ids}
+    known["segment"] = tables.segment_ids
+    row = np.zeros(scores.group.max() + 1, np.int64)  # one of each group
+    row[scores.group] = np.arange(len(scores.group))
+    strides, bound, key, matched = dict.fromkeys(known, 0), 1, 0 * row, row >= 0
+    for name in scores.keys:
+        codes = _codes(scores, name, known[name], row)
+        if name == "request_id" or "request_id" not in scores.keys:  # a request implies the others
+            strides[name], bound = bound, bound * len(known[name])  # type: ignore[arg-type]
+        key, matched = key + strides[name] * codes, matched & (codes >= 0)
+    return np.where(matched, key, -1), tuple(strides.values())
+
+
+def _codes(scores: Scores, name: str, ids: np.ndarray | None, rows: np.ndarray | slice) -> np.ndarray:
+    table = scores.table
+    if ids is None:
+        raise InputError(f"{table.name} has a column {name}, but the world has none; remove it")
+    if ((codes := codes_among(as_text(ids), table[name][rows])) < 0).all():
+        raise InputError(
+            f"{table.name} scores none of the world's items: it has the {name} {table[name][0]!r}, "
+            f"and the world {str(ids[0])!r}"
+        )
+    return codes
