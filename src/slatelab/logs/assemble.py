@@ -9,6 +9,7 @@ from slatelab.logs.ids import encode, id_table, packed_texts
 from slatelab.logs.log import Log
 from slatelab.logs.pages import Arrangement, arrange
 from slatelab.logs.reading import EXAMPLES
+from slatelab.logs.serving import serving_columns
 from slatelab.logs.sheet import Sheet
 from slatelab.logs.values import numbers, parse
 
@@ -35,7 +36,7 @@ def assemble(sheet: Sheet, context: dict[str, str]) -> tuple[Log, np.ndarray | N
     if sheet.filled("action_count"):
         counts = numbers(sheet, "action_count", LOG_COLUMNS["action_count"]).astype(np.int32)
         fields["actions"] = layout.by_page(sheet, "action_count", counts)
-    fields |= _page_ids(sheet, layout)
+    fields |= _page_ids(sheet, layout) | serving_columns(sheet, layout)
     if (
         paged
         and "request_id" in sheet.reading.columns

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
-from math import inf
+from math import inf, nan
 from typing import Literal, NamedTuple
 
 from slatelab.errors import InputError, unknown
@@ -67,7 +67,16 @@ LOG_COLUMNS = {
     "event": Column("id", "event_type event_name action_name", "action_type action type", blank=""),
     "action_count": Column("whole", "n_actions num_actions", low=1, high=2**31 - 1),
     "reward": Column("number"),
+    "randomised": Column("flag", "randomized is_random is_rand random_bool", blank=nan),
+    "shuffled": Column("flag", "is_shuffled", blank=nan),
+    "score": Column("number", "ranker_score", "ranker_scores scores", blank=nan),
 }
+SERVING = ("randomised", "shuffled", "score")  # may be blank, be missing from some files, or be features too
+
+
+def spellings(name: str) -> list[str]:
+    """A log column's own name and its synonyms."""
+    return [name, *LOG_COLUMNS[name].synonyms.split()]
 
 
 def log_column(name: str, required: bool = True) -> Column:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from slatelab.errors import InputError, unknown
-from slatelab.logs.columns import log_column
+from slatelab.logs.columns import SERVING, log_column
 from slatelab.logs.files import Source
 from slatelab.logs.log import Log
 from slatelab.logs.table import Table, read_table
@@ -65,7 +65,9 @@ def with_own_features(log: Log, names: Sequence[str], context: Sequence[str]) ->
     for name in names:
         if name not in further:
             raise InputError(f"{log.name}: features: {unknown('column', name, further or ['none'])}")
-        if ours := next((ours for ours, theirs in read.items() if theirs == name), None):
+        if ours := next(
+            (ours for ours, theirs in read.items() if theirs == name and ours not in SERVING), None
+        ):
             raise InputError(
                 f"{log.name}: features: {name!r} is the log's {ours}, not a feature; leave it out"
             )

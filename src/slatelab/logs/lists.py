@@ -1,7 +1,10 @@
 """Unfolds a row per page, with its lists, into a row per shown item and a row per click."""
 
+from slatelab.errors import InputError
+from slatelab.logs.columns import spellings
 from slatelab.logs.files import refuse_past_limit
 from slatelab.logs.hints import column_option
+from slatelab.logs.serving import leave_out
 from slatelab.logs.sheet import Sheet, blank
 
 PER_ITEM = ("position", "propensity", "revenue", "margin")
@@ -14,12 +17,12 @@ def unfold(pages: Sheet) -> tuple[Sheet, dict[str, Sheet]]:
     if "items" not in pages.columns:
         raise pages.missing("items")
     listed = ["items", *filter(pages.filled, (*PER_ITEM, *OUTCOMES))]
-    plain = [
-        name for name in pages.columns if name not in ("items", "item_id", "event", *PER_ITEM, *OUTCOMES)
-    ]
+    unfolded = ("items", "item_id", "event", "score", *PER_ITEM, *OUTCOMES)
+    plain = [name for name in pages.columns if name not in unfolded]
     request = {} if "request_id" in plain else {"request_id": "rowid::VARCHAR"}
     cells = {name: f'"{name}"' for name in [*plain, *listed]} | request
-    pages = pages.derive("pages", cells | {f"{name}_list": _list(pages, name) for name in listed})
+    cells |= {f"{name}_list": _list(pages, name) for name in listed} | _scores(pages)
+    pages = pages.derive("pages", cells)
     for name in listed:
         pages.refuse_where(name, f"{name}_list IS NULL", 'is not a list; write it like ["a", "b"] or a|b')
     pages.reject("empty_page", "len(items_list) = 0", shown=[*plain, "items"])
@@ -40,6 +43,8 @@ def unfold(pages: Sheet) -> tuple[Sheet, dict[str, Sheet]]:
     shown = {name: f'"{name}"' for name in [*plain, *request]} | {"item_id": "unnest(items_list)"}
     shown["position"] = "unnest(range(1, len(items_list) + 1))::VARCHAR"
     shown |= {name: f"unnest({name}_list)" for name in beside}
+    if "score_list" in cells and _has_a_score_for_each_item(pages):
+        shown["score"] = "unnest(score_list)"
     if "click" in beside:
         shown["click"] = (
             "unnest(CASE len(click_list) WHEN 0 THEN repeat(['0'], len(items_list)) ELSE click_list END)"
@@ -56,6 +61,31 @@ def unfold(pages: Sheet) -> tuple[Sheet, dict[str, Sheet]]:
     if "position" not in beside:
         pages.reading.columns.pop("position", None)
     return pages.derive("shown", shown), events
+
+
+def _scores(pages: Sheet) -> dict[str, str]:
+    """The incumbent's scores, from a list of their own or from items that are objects."""
+    if pages.filled("score"):
+        return {"score": "score", "score_list": _list(pages, "score")}
+    names = spellings("score")
+    if "score" in pages.options.columns or not pages.any("""contains(items, 'score"')"""):
+        return {}
+    keyed = ", ".join(f"entry ->> '{name}'" for name in names)
+    in_fields = f"""list_filter(from_json(entry -> 'fields', '[{{"name": "VARCHAR", "value": "VARCHAR"}}]'),
+        lambda field: field.name IN {names})[1].value"""
+    entries = """from_json(try_cast(items AS JSON), '["JSON"]')"""
+    listed = f"coalesce(list_transform({entries}, lambda entry: coalesce({keyed}, {in_fields})), [])"
+    return {"score": "items", "score_list": listed}
+
+
+def _has_a_score_for_each_item(pages: Sheet) -> bool:
+    uneven = "score_list IS NULL OR len(score_list) NOT IN (0, len(items_list))"
+    try:
+        pages.refuse_where("score", uneven, "needs one value for each item")
+    except InputError as error:
+        leave_out(pages, "score", error)
+        return False
+    return True
 
 
 def _are_flags(pages: Sheet, name: str) -> bool:

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from slatelab.errors import InputError, unknown
-from slatelab.logs.columns import LOG_COLUMNS, known_names, missing, plain
+from slatelab.logs.columns import LOG_COLUMNS, SERVING, known_names, match, missing, plain
 from slatelab.logs.files import File, Frame, explained, open_file
 from slatelab.logs.hints import column_option, option
 from slatelab.logs.layouts import Selection, columnar, metarank, ubi, vw
@@ -55,7 +55,8 @@ def _select(file: File, mapping: Mapping[str, str]) -> Selection:
     found = next(filter(None, (select(file) for select in _TRACKERS)), None)
     if found is None:
         return columnar.select(file, mapping)
-    for ours, theirs in mapping.items():
+    beside = match(file.name, file.header, {name: LOG_COLUMNS[name] for name in SERVING}, {})
+    for ours, theirs in (beside | dict(mapping)).items():
         if theirs in file.cells:
             found.cells[ours], found.names[ours] = file.cells[theirs], theirs
         elif not theirs and ours in found.cells:
@@ -103,7 +104,7 @@ def _check_needs(db: Database, file: File, found: Selection, joined: bool) -> No
 
 
 def _check_alike(pages: list[tuple[File, Selection]]) -> None:
-    columns = {ours for _, found in pages for ours in found.cells}
+    columns = {ours for _, found in pages for ours in found.cells} - {*SERVING}
     for file, found in pages:
         for ours in sorted(columns - found.cells.keys()):
             raise InputError(

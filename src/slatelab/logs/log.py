@@ -13,9 +13,9 @@ from slatelab.logs.reading import Reading
 if TYPE_CHECKING:
     import pandas as pd
 
-BY_ROW = ("item", "position", "click", "impressions", "propensity", "purchase", "revenue", "margin", "reward")
-BY_PAGE = ("query", "user", "segment", "time", "actions", "request_ids")
 MONEY = ("purchase", "revenue", "margin")
+BY_ROW = ("item", "position", "click", "impressions", "propensity", *MONEY, "reward", "score")
+BY_PAGE = ("query", "user", "segment", "time", "actions", "request_ids", "randomised", "shuffled")
 CODED = ("item", "query", "user", "segment")
 ID_TABLES = tuple(f"{name}_ids" for name in CODED)
 MAX_POSITIONS = 1000  # for fitting anything by position
@@ -71,6 +71,10 @@ class Log:
     item_features: "pd.DataFrame | None" = None  # indexed by id, like the next
     user_features: "pd.DataFrame | None" = None
     reading: Reading | None = None  # how the whole source was read
+
+    randomised: np.ndarray | None = None  # bool, by page: drawn uniformly from the request's candidates
+    shuffled: np.ndarray | None = None  # bool, by page: the incumbent's own items in random order
+    score: np.ndarray | None = None  # float64, by row: the incumbent's score, NaN if blank
 
     @property
     def pages(self) -> int:

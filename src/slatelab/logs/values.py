@@ -43,7 +43,8 @@ def numbers(sheet: Sheet, name: str, column: Column) -> np.ndarray:
             empty = sheet.array(f"{word} IN {_NOTHING}")
             values[empty] = column.blank
     if column.kind == "flag":
-        sheet.refuse(name, (values != 0) & (values != 1), "is impossible; give 0 or 1, or true or false")
+        wrong = (values != 0) & (values != 1) & ~empty
+        sheet.refuse(name, wrong, "is impossible; give 0 or 1, or true or false")
     sheet.refuse(name, ~(np.isfinite(values) | empty), "is not a number; correct it, or remove the row")
     sheet.refuse(name, values < column.low, f"is impossible; the least is {column.low:g}")
     high = min(column.high, 2**53) if column.kind in ("whole", "count") else column.high

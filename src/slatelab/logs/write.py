@@ -9,6 +9,7 @@ import pandas as pd
 
 from slatelab.errors import InputError
 from slatelab.files import write_table
+from slatelab.logs.columns import SERVING
 from slatelab.logs.log import Log
 
 
@@ -45,9 +46,16 @@ def to_frame(log: Log, extra: Mapping[str, np.ndarray] | None = None) -> pd.Data
             rows = frame.reindex(ids).iloc[codes if codes is log.item else codes[page]]
             prefix = str(frame.index.name).removesuffix("id")
             features |= {
-                prefix * (name in features or name in columns) + name: rows[name].to_numpy() for name in rows
+                prefix * (name in features or name in columns or name in log.present(*SERVING)) + name: rows[
+                    name
+                ].to_numpy()
+                for name in rows
             }
-    for name, values in (log.context | features | dict(extra or {})).items():
+    further = log.context | features | dict(extra or {})
+    for name, values in log.present(*SERVING).items():
+        if name not in further:  # otherwise it was also read as a feature, or has been replaced
+            columns[name] = values if name == "score" else values[page]
+    for name, values in further.items():
         if name in columns or len(values) != log.rows:
             raise InputError(
                 f"the further column {name!r} needs its own name, and a value for each of {log.rows:,} rows"

@@ -8,10 +8,10 @@ import numpy as np
 
 from slatelab.engine.tables import Columns, Feature, Level, Tables
 from slatelab.errors import InputError
-from slatelab.logs.columns import LOG_COLUMNS
+from slatelab.logs.columns import LOG_COLUMNS, SERVING
 from slatelab.worlds.contract import MAX_ITEMS
 
-_TAKEN = {*LOG_COLUMNS, "day", "page", "logged_request_id"}  # by an export, or by a plug-in's frame
+_TAKEN = {*LOG_COLUMNS, "day", "page", "logged_request_id"} - {*SERVING}  # by exports and plug-ins' frames
 
 
 class Listed(NamedTuple):

@@ -1,5 +1,6 @@
 """Metarank's stream of events: rankings, and interactions that name their ranking."""
 
+from slatelab.logs.columns import SERVING, spellings
 from slatelab.logs.files import File
 from slatelab.logs.layouts import Selection, selection
 
@@ -15,8 +16,9 @@ def select(file: File) -> Selection | None:
     event = f"lower(trim({event}))"
 
     def field(name: str) -> tuple[str, str]:
+        names = spellings(name) if name in SERVING else [name]
         named = f"""list_filter(from_json({fields}, '[{{"name": "VARCHAR", "value": "VARCHAR"}}]'),
-            lambda field: field.name = '{name}')[1].value"""
+            lambda field: field.name IN {names})[1].value"""
         return f"fields.{name}", f"CASE WHEN {event} IN ('ranking', 'interaction') THEN {named} END"
 
     return selection(
@@ -31,5 +33,5 @@ def select(file: File) -> Selection | None:
         timestamp="timestamp",
         items="items",
         item_id="item",
-        **{name: field(name) for name in ("query", "segment", "revenue", "margin")},
+        **{name: field(name) for name in ("query", "segment", "revenue", "margin", "randomised", "shuffled")},
     )

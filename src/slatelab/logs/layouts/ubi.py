@@ -1,5 +1,6 @@
 """OpenSearch's User Behavior Insights: queries with their hits, and events that name their query."""
 
+from slatelab.logs.columns import SERVING, spellings
 from slatelab.logs.files import File
 from slatelab.logs.layouts import Selection, selection
 
@@ -19,6 +20,13 @@ def select(file: File) -> Selection | None:
             (name, f"json_extract_string({file.cells['event_attributes']}, '$.{path}')") if nested else name
         )
 
+    def of_query(name: str) -> str | tuple[str, str]:
+        paths = [f"query_attributes.{spelling}" for spelling in spellings(name)]
+        if not (cell := file.cells.get("query_attributes")):
+            return next((path for path in paths if path in file.header), paths[0])
+        found = ", ".join(f"try_cast({cell} AS JSON) ->> '$.{spelling}'" for spelling in spellings(name))
+        return paths[0], f"coalesce({found})"
+
     return selection(
         "OpenSearch UBI",
         file.cells,
@@ -32,4 +40,5 @@ def select(file: File) -> Selection | None:
         position=attribute("position.ordinal"),
         revenue=attribute("object.object_detail.revenue"),
         margin=attribute("object.object_detail.margin"),
+        **{name: of_query(name) for name in SERVING},
     )
