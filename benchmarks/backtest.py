@@ -1,145 +1,107 @@
 """The back-test: give the product only a hidden world's log, and compare its verdict with the truth.
 
-python -m benchmarks.backtest inside|power|outside [WORLDS]
+python -m benchmarks.backtest SUITE [WORLDS] [--first-seed SEED] 2> worlds.jsonl
 """
 
-import copy
+import argparse
 import json
 import sys
 import tempfile
-from itertools import cycle, islice, product
+import time
+from itertools import product
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-from scipy.stats import binomtest
-
 import slatelab
-from benchmarks.hidden_worlds import MISFITS, MODELS, Hidden
-from slatelab.clicks.fitting.posterior import Parameters
-from slatelab.logs.write import write_log
-from slatelab.policies.deploy import NamedPolicy
-from slatelab.study.analysis.comparison import Comparison
-from slatelab.study.execution.samples import Samples
-from slatelab.study.execution.workers import play_batch
+from benchmarks.backtest_report import report
+from benchmarks.hidden_users import true_clicks
+from benchmarks.hidden_worlds import MISFITS, MODELS, impersonal
+from benchmarks.movielens import movielens
+from benchmarks.production_worlds import learning, personalised, retrieval
+from benchmarks.serving import EVIDENCE
 from slatelab.study.file.plan import plan
 from slatelab.study.file.text import StudyText
 
 CANDIDATES = {"frozen": {"kind": "greedy", "frozen": True}, "learning": {"kind": "thompson"}}
-BOTH = tuple(CANDIDATES)
-SUITES = {  # worlds by default; then kinds, pages, shares of random pages and candidates, which are crossed
-    "inside": (216, MODELS, (2000, 8000, 30_000), (0.0, 0.02, 0.1, 0.5), [BOTH]),
-    "power": (72, MODELS, (50_000,), (0.1,), [("frozen",), ("learning",)]),
-    "outside": (72, MISFITS, (2000, 8000, 30_000), (0.02, 0.1), [BOTH]),
+SHARES = (0.0, 0.02, 0.1)
+SUITES = {  # what draws a world, and its arguments, which are crossed; `only` leaves one candidate
+    "inside": (impersonal, {"kind": MODELS, "explore": SHARES, "pages": (4000, 20_000)}),
+    "power": (impersonal, {"kind": MODELS, "only": tuple(CANDIDATES), "explore": (0.1,), "pages": (50_000,)}),
+    "outside": (impersonal, {"kind": MISFITS, "explore": SHARES, "pages": (2000, 8000, 20_000)}),
+    "personalised": (
+        personalised,
+        {
+            "knows": ("tastes", "intent"),
+            "evidence": EVIDENCE,
+            "explore": SHARES,
+            "layout": ("list", "grid"),
+            "pages": (12_000,),
+        },
+    ),
+    "learning": (
+        learning,
+        {"learner": ("bandit", "nightly", "nightly personal"), "explore": SHARES, "pages": (6000, 20_000)},
+    ),
+    "retrieval": (retrieval, {"evidence": EVIDENCE, "explore": SHARES, "pages": (6000,)}),
+    "movielens": (movielens, {"evidence": EVIDENCE, "explore": SHARES, "pages": (15_000,)}),
 }
-RUNS, DAYS, VISITS = 200, 5, 1000
+WORLDS, RUNS, DAYS, VISITS = 36, 64, 5, 1000
 
 
-def in_one_world(study, users, runs):
-    """The study in the fitted world, with these users in place of every posterior draw."""
-    world = copy.copy(study.world.load())
-    world.fitted, world.uncertain = copy.copy(world.fitted), False
-    fixed = world.fitted.draw(0)._replace(parameters=Parameters(*users(world.fitted)))
-    world.fitted.draw = lambda *_: fixed
-    world.calibration = world.withheld = None
-    policies = [NamedPolicy(*entry) for entry in study.policies.items()]
-    records = play_batch(world, policies, 99, DAYS, list(range(runs))).records
-    return Comparison.of(study, world, [Samples.of(part) for part in records])
+def study_of(case, candidates, seed, folder):
+    def saved(name, frame):
+        frame.to_parquet(path := Path(folder, f"{name}.parquet"))
+        return str(path)
 
-
-def trial(seed, kind, pages, explore, candidates):
-    hidden = Hidden.draw(seed, kind, pages, explore)
+    world = {"kind": "log", "visits_per_day": VISITS} | {key: saved(key, f) for key, f in case.files.items()}
     policies = {"logged": {"kind": "logged"}} | {name: CANDIDATES[name] for name in candidates}
+    if case.rival is not None:
+        policies["personal"] = {"kind": "scores", "path": saved("rival", case.rival)}
+    verdict_only = {"off_policy": False, "ab_test": {"shares": []}}
+    return {"seed": seed, "runs": RUNS, "days": DAYS, "world": world, "policies": policies} | verdict_only
+
+
+def trial(suite, seed):
+    """The seed decides the world. Consecutive seeds go through the arguments, the first fastest."""
+    start, (draw, axes) = time.process_time(), SUITES[suite]
+    grid = list(product(*reversed(axes.values())))
+    point = dict(zip(axes, reversed(grid[seed % len(grid)]), strict=True))
+    case = draw(seed, **{key: value for key, value in point.items() if key != "only"})
     with tempfile.TemporaryDirectory() as folder:
-        log = write_log(hidden.log, Path(folder, "log.parquet"))
-        world = {"kind": "log", "path": str(log), "visits_per_day": VISITS}
-        table = {"runs": RUNS, "days": DAYS, "world": world, "policies": policies, "ab_test": {"shares": []}}
+        table = study_of(case, [point["only"]] if "only" in point else CANDIDATES, seed, folder)
         summary = slatelab.run(table, workers=1).summary
-        study = plan(StudyText.read(table))[0].study
-        truth = in_one_world(study, hidden.users, RUNS)
-        best_fit = in_one_world(study, lambda fitted: fitted.posterior.best, RUNS // 4)
-    cell, (best, second, *_) = summary["cells"][0], truth.contenders
-    estimated = {check["policy"]: check["estimated"] for check in cell["off_policy"]}.get("frozen")
+        clicks = true_clicks(plan(StudyText.read(table))[0].study, case)
+    cell, (best, second, *_) = summary["cells"][0], sorted(clicks, key=clicks.get, reverse=True)
     return {
-        "kind": kind,
-        "pages": pages,
-        "explore": explore,
+        "seed": seed,
+        "world": point,
         "status": summary["calibration"]["status"],
         "best": best,
-        "lead": truth.lead(best, second).mean,
+        "lead": clicks[best] / clicks[second] - 1,
         "winner": cell["winner"],
-        "best_fit_winner": best_fit.winner,
-        "decision": cell["decision"]["action"],
-        "tested": cell["decision"]["policy"],
-        **{f"true {name}": truth.lift(name).mean for name in candidates},
-        **{f"slatelab {name}": list(cell["lifts"][name].values()) for name in candidates},
-        **{f"best-fit world {name}": list(best_fit.lift(name)) for name in candidates},
-        "off-policy frozen": estimated and list(estimated.values()),
+        "tested": cell["decision"]["policy"] if cell["decision"]["action"] == "test" else None,
+        "lifts": {
+            name: {"true": clicks[name] / clicks["logged"] - 1} | (lift or {})
+            for name, lift in cell["lifts"].items()
+        },
+        "seconds": round(time.process_time() - start, 1),
     }
 
 
-def share(hits):
-    if not len(hits):
-        return "no such world"
-    low, high = binomtest(int(hits.sum()), len(hits)).proportion_ci(method="wilson")
-    return f"{hits.mean():.0%} ({low:.0%} to {high:.0%}) of {len(hits)}"
-
-
-def misses(trials, method, policy):
-    """Each estimate's error, and how far its interval reaches."""
-    trials = trials.dropna(subset=f"{method} {policy}")
-    mean, _, high = np.array(trials[f"{method} {policy}"].tolist(), float).reshape(-1, 3).T
-    return mean - trials[f"true {policy}"].to_numpy(), high - mean
-
-
-def coverage(trials, method, policy):
-    error, reach = misses(trials, method, policy)
-    return share(np.abs(error) <= reach)
-
-
-def report(trials):
-    print("method | policy | coverage | width over need, scaled | plain | bias in points")
-    for method, policy in [*product(("slatelab", "best-fit world"), BOTH), ("off-policy", "frozen")]:
-        error, reach = misses(trials, method, policy)
-        if len(error):
-            scaled = 1 / np.quantile(np.abs(error) / reach, 0.95)
-            plain = reach.mean() / np.quantile(np.abs(error), 0.95)
-            bias = f"{100 * error.mean():+.1f} ± {196 * error.std() / len(error) ** 0.5:.1f}"
-            print(
-                method,
-                policy,
-                coverage(trials, method, policy),
-                f"{scaled:.2f}",
-                f"{plain:.2f}",
-                bias,
-                sep=" | ",
-            )
-    for column in ("winner", "best_fit_winner"):
-        print(f"wrong {column}:", share(trials[column].notna() & (trials[column] != trials.best)))
-    for most in (np.inf, 0.1):
-        clear = trials[trials.lead.between(0.05, most)]
-        print(f"right winner, at a true lead from 0.05 to {most}:", share(clear.winner == clear.best))
-    harmful = [row.decision == "test" and row[f"true {row.tested}"] < 0 for _, row in trials.iterrows()]
-    print("a test advised of a policy that truly loses:", share(np.array(harmful)))
-    print("the held-out check fails:", share(trials.status == "fail"))
-    print("part | coverage, frozen | learning | the held-out check fails")
-    for key in ("kind", "pages", "explore"):
-        for value, part in trials.groupby(key):
-            covered = (coverage(part, "slatelab", policy) for policy in BOTH)
-            print(f"{key} {value}", *covered, share(part.status == "fail"), sep=" | ")
-
-
-def main(suite="inside", worlds=None):
-    count, *axes = SUITES[suite]
-    grid = (point[::-1] for point in product(*axes[::-1]))
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("suite", choices=SUITES, nargs="?", default="inside")
+    parser.add_argument("worlds", type=int, nargs="?", default=WORLDS)
+    parser.add_argument(
+        "--first-seed", type=int, help="left out, each suite has seeds of its own, below 100,000"
+    )
+    given = parser.parse_args()
+    first = 10_800 * list(SUITES).index(given.suite) if given.first_seed is None else given.first_seed
     trials = []
-    for seed, point in enumerate(
-        islice(cycle(grid), int(worlds or count)), 10_000 * list(SUITES).index(suite)
-    ):
-        trials.append(trial(seed, *point))
+    for seed in range(first, first + given.worlds):
+        trials.append(trial(given.suite, seed))
         print(json.dumps(trials[-1]), file=sys.stderr, flush=True)
-    report(pd.DataFrame(trials))
+    report(trials)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -1,4 +1,4 @@
-"""Hidden worlds for the back-test: each is drawn, logged under an incumbent, and kept from the product."""
+"""Hidden worlds for the back-test whose incumbent is fixed, and ignores the visitor."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from benchmarks.click_logs import click_model, clicked_log, ranked_slates
+from benchmarks.click_logs import click_model, clicked_log, ranked_pages
+from benchmarks.hidden_users import Case, Users
 from slatelab.clicks.state import attend, browse
 from slatelab.engine.random import child, uniform
+from slatelab.logs.write import to_frame
 
 MODELS = ("pbm", "cascade", "dcm", "dbn", "ubm", "ccm")
 MISFITS = ("trust", "two tastes", "rivalry", "drift")
@@ -53,7 +55,7 @@ class Hidden:
         quality = rng.normal(rng.uniform(-2.5, -1), rng.uniform(0.4, 0.9), (queries, items))
         view = quality + rng.normal(0, quality.std() * rng.uniform(0.4, 1.5), quality.shape)
         query = rng.integers(queries, size=pages)
-        slates = ranked_slates(rng, view, query, SLOTS, explore, jitter=0.15)
+        slates, randomised = ranked_pages(rng, view, query, SLOTS, explore, jitter=0.15)
 
         model = kind if kind in MODELS else "cascade" if kind == "two tastes" else "pbm"
         settings = {"steepness": rng.uniform(0.4, 1.4)} if model == "pbm" else {}
@@ -61,7 +63,7 @@ class Hidden:
         if kind in MISFITS:
             tastes = rng.choice([-0.9, 0.9], quality.size) * (kind == "two tastes")
             clicks = Misfit(clicks, 0.15 * (kind == "trust"), tastes, 1.0 * (kind == "rivalry"))
-        log = clicked_log(clicks, expit(quality), query, slates, seed)
+        log = clicked_log(clicks, expit(quality), query, slates, seed, randomised=randomised)
         if kind == "drift":  # qualities move two thirds of the way through the log
             quality = (
                 quality.mean()
@@ -72,14 +74,9 @@ class Hidden:
             log.click[late:] = clicked_log(clicks, expit(quality), query, slates, seed).click[late:]
         return Hidden(kind, explore, clicks, expit(quality), log)
 
-    def users(self, fitted):
-        """The true click model and attractions, in the numbering of a world fitted to the log."""
-        ids = fitted.held_out
-        query = np.array([int(name[1:] or 0) for name in ids.query_ids])[fitted.split.query]
-        item = np.array([int(name[1:]) for name in ids.item_ids])[fitted.split.item]
-        pair = query * self.attraction.shape[1] + item
-        by_pair = {name: getattr(self.clicks, name, ()) for name in ("unsatisfied", "tastes")}
-        clicks = self.clicks._replace(
-            **{name: values[pair] for name, values in by_pair.items() if len(values)}
-        )
-        return clicks, self.attraction.ravel()[pair]
+
+def impersonal(seed, kind, pages, explore):
+    hidden = Hidden.draw(seed, kind, pages, explore)
+    log, alike = hidden.log, np.ones((1, hidden.attraction.shape[1]))
+    users = Users(hidden.clicks, hidden.attraction, alike, np.zeros(pages, int))
+    return Case(users, log.randomised, {"path": to_frame(log).assign(request_id=log.page_of_row)})
