@@ -1,16 +1,19 @@
 """Online matrix factorisation: it needs no features, only user ids and clicks."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
 
+from slatelab.engine.briefing import Briefing
 from slatelab.engine.contract import Day, Ids, Reals, Visit, select
 from slatelab.engine.kernels import kernel
 from slatelab.engine.random import Key, child, generator, normal, root_key
 from slatelab.policies.contract import Deployment
 from slatelab.policies.personalised.affinity import Affinity, score_query
+from slatelab.policies.personalised.from_log import replay, started
 from slatelab.policies.personalised.settings import PersonalSettings
 from slatelab.policies.wrappers.settings import assumed_examination
 from slatelab.stats.shrinkage import smoothed_rate
@@ -30,6 +33,9 @@ class Factors(NamedTuple):
     bias_step: float
     decay: float
     key: Key
+
+    def learned(self) -> tuple[np.ndarray, ...]:
+        return self.users, self.affinity.vectors, self.biases, self.level
 
     def wake(self, day: Day) -> None:
         for item in day.arrived:
@@ -81,28 +87,33 @@ class FactorisationSettings(PersonalSettings):
 
     def ranker(self, stage: Deployment) -> Factors:
         briefing = stage.briefing
-        stream = *briefing.stream, self.seed
-        rng = generator(*stream, "factors")
         self.check(briefing, 8 * self.factors)
-        attention = assumed_examination(briefing, self.assumed_steepness)
-        biases, level = np.zeros(briefing.candidates), 0.0
-        if briefing.past:
-            clicks, trials = briefing.past.counts(attention)
-            usual = min(smoothed_rate(clicks.sum(), trials.sum(), 0.5), 0.99)
-            rates = np.minimum(smoothed_rate(clicks, trials, usual, 1 / usual), 0.99)
-            level = math.log(usual / (1 - usual))
-            biases = np.log(rates / (1 - rates)) - level
-        return Factors(
+        stream, warm = (*briefing.stream, self.seed), briefing.past and self.start == "log"
+        rng = generator(self.seed, "factors") if warm else generator(*stream, "factors")
+        policy = Factors(
             rng.normal(0, _FIRST_SPREAD, (briefing.users, self.factors)),
             Affinity.over(briefing, rng.normal(0, _FIRST_SPREAD, (briefing.candidates, self.factors))),
-            biases.astype(np.float32),
-            np.array([level]),
-            attention,
+            np.zeros(briefing.candidates, np.float32),
+            np.zeros(1),
+            assumed_examination(briefing, self.assumed_steepness),
             self.learning_rate,
             self.bias_learning_rate,
             self.decay,
             root_key(*stream, "new factors"),
         )
+        setting = self.seed, self.factors, self.learning_rate, self.decay
+        return started(policy, briefing, setting, partial(_teach, briefing)) if warm else policy
+
+
+def _teach(briefing: Briefing, policy: Factors) -> None:
+    """The biases come from the log's counts, which steps would only blur. The factors take one pass."""
+    assert briefing.past
+    clicks, trials = briefing.past.counts(policy.attention)
+    usual = min(smoothed_rate(clicks.sum(), trials.sum(), 0.5), 0.99)
+    rates = np.minimum(smoothed_rate(clicks, trials, usual, 1 / usual), 0.99)
+    policy.level[0] = math.log(usual / (1 - usual))
+    policy.biases[:] = np.log(rates / (1 - rates)) - policy.level[0]
+    replay(policy._replace(bias_step=0.0), briefing, most=1)
 
 
 SETTINGS = FactorisationSettings

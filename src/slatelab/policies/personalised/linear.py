@@ -37,6 +37,10 @@ class Tastes(NamedTuple):
     variances: np.ndarray
     row: np.ndarray
 
+    def learned(self) -> tuple[np.ndarray, ...]:
+        users = self.users
+        return users.gram, users.moments, users.covariance, users.weights, self.sums, self.examined
+
     def wake(self, day: Day) -> None:
         self.usual[0], self.usual[1] = 0.5, 1.0
         retention = self.retention if day.number else 1.0

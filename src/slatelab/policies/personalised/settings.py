@@ -1,5 +1,8 @@
 """The settings that the personalised policies share."""
 
+from functools import partial
+from typing import Literal, Self
+
 import numpy as np
 from pydantic import Field
 
@@ -8,6 +11,7 @@ from slatelab.errors import InputError
 from slatelab.policies.contract import Deployment
 from slatelab.policies.linear.ridge import Ridge
 from slatelab.policies.personalised.affinity import Affinity
+from slatelab.policies.personalised.from_log import replay, started
 from slatelab.policies.personalised.linear import Tastes
 from slatelab.policies.wrappers.settings import RankerSettings, assumed_examination
 from slatelab.worlds.contract import Need
@@ -21,9 +25,14 @@ class PersonalSettings(RankerSettings):
     assumed_steepness: float | None = Field(None, ge=0)
     """It assumes that position p is examined with probability p^-assumed_steepness. Left out, it is 1, or a
     log world's fitted curve."""
+    start: Literal["log", "cold"] = "log"
+    """In a log world, whether it starts from the log's training part, user by user, or from nothing."""
 
     def steepness(self) -> float | None:
         return self.assumed_steepness
+
+    def as_taught_by_log(self) -> Self | None:
+        return self.at_rest() if self.start == "log" or self.frozen else None
 
     def needs(self) -> dict[Need, str]:
         return super().needs() | {Need.USERS: self.kind}
@@ -54,7 +63,7 @@ class LinearSettings(PersonalSettings):
     def tastes(self, briefing: Briefing, optimism: float = 0.0, sampling: float = 0.0) -> Tastes:
         dimensions = briefing.item_vectors.shape[1]
         self.check(briefing, 8 * (dimensions + 6) ** 2)
-        return Tastes(
+        policy = Tastes(
             Ridge.empty(briefing.users, dimensions, self.ridge),
             Affinity.over(briefing, briefing.item_vectors),
             sums=np.zeros(briefing.candidates),
@@ -73,3 +82,16 @@ class LinearSettings(PersonalSettings):
             variances=np.zeros(briefing.candidates, np.float32),
             row=np.zeros(briefing.candidates, np.float32),
         )
+        if not briefing.past or self.start == "cold":
+            return policy
+        return started(policy, briefing, (self.ridge, self.item_prior), partial(_teach, briefing))
+
+
+def _teach(briefing: Briefing, policy: Tastes) -> None:
+    """The items' plain counts are lent for the replay, or early users' weights would stand in for rates."""
+    assert briefing.past
+    clicks, trials = briefing.past.counts(policy.attention)
+    policy.sums[:], policy.examined[:] = clicks, trials
+    if replay(policy, briefing):
+        policy.sums[:] -= clicks
+        policy.examined[:] -= trials

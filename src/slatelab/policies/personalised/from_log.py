@@ -1,0 +1,72 @@
+"""Teaches a personalised policy the pages that a log world was fitted to."""
+
+import math
+from collections.abc import Callable, Hashable
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from slatelab.engine.briefing import Briefing
+from slatelab.engine.contract import Day, Ids, Reals, plain_visit, update, wake
+from slatelab.engine.kernels import compiled
+from slatelab.policies.derived import once
+
+
+class Learner(Protocol):
+    @property
+    def attention(self) -> np.ndarray:
+        """By position: the weight that `update` gives it."""
+
+    def learned(self) -> tuple[np.ndarray, ...]:
+        """The arrays that a log changes."""
+
+
+L = TypeVar("L", bound=Learner)
+
+
+class _Rows(NamedTuple):
+    user: Ids
+    candidate: Ids
+    examined: Reals
+    reward: Reals
+
+
+def started(policy: L, briefing: Briefing, setting: Hashable, teach: Callable[[L], None]) -> L:
+    """The first run with this setting teaches its policy, and the others copy what that learned."""
+
+    def work() -> list[np.ndarray]:
+        teach(policy)
+        return [array.copy() for array in policy.learned()]
+
+    name = type(policy), setting, policy.attention.tobytes()
+    for ours, taught in zip(policy.learned(), once(briefing.tables, name, work), strict=True):
+        ours[...] = taught
+    return policy
+
+
+def replay(policy: Learner, briefing: Briefing, most: float = math.inf) -> bool:
+    """Hand the log's rows to `update`, in their order. False if the log does not tell users apart.
+
+    A row of counts weighs as at most `most` impressions.
+    """
+    assert briefing.past
+    rows, attention = briefing.past.impressions(), policy.attention.copy()
+    if briefing.users > 1 and not rows["user"].any():
+        return False
+    shown = rows.get("impressions", np.ones(1))
+    kept = np.minimum(1, most / np.maximum(shown, 1))
+    examined, reward = attention[rows["position"] - 1] * shown * kept, rows["reward"] * kept
+    table = _Rows(rows["user"].astype(np.int32), rows["candidate"].astype(np.int32), examined, reward)
+    _replay(policy, policy.attention, table)
+    policy.attention[:] = attention
+    return True
+
+
+@compiled
+def _replay(policy: Learner, attention: np.ndarray, rows: _Rows) -> None:
+    """Each row is a page of one slot that has its position's attention, since a log may have gaps."""
+    wake(policy, Day(0, 0, rows.candidate[:0], rows.candidate[:0]))
+    for row in range(len(rows.user)):
+        slate, attention[0] = rows.candidate[row : row + 1], rows.examined[row]
+        visit = plain_visit(row, 0, rows.user[row], 1, slate, rows.reward[:0])
+        update(policy, visit, slate, rows.reward[row : row + 1])
