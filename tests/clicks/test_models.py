@@ -12,7 +12,7 @@ from slatelab.clicks.state import attend, follow
 from slatelab.engine.contract import Page
 from slatelab.errors import InputError
 
-MODELS = ("pbm", "cascade", "dcm", "dbn", "ubm", "ccm")
+MODELS = ("pbm", "cascade", "dcm", "dbn", "ubm", "ccm", "trust")
 ATTRACTION = np.array([0.3, 0.6, 0.2, 0.5])
 
 
@@ -93,7 +93,7 @@ def test_each_model_recovers_its_own_parameters(name):
     assert result.pairs["attraction"].to_numpy() == pytest.approx(attraction[0], abs=0.02)
     if name == "ubm":
         assert np.triu(found.examination) == pytest.approx(np.triu(truth.examination), abs=0.04)
-    elif name == "pbm":
+    elif name in ("pbm", "trust"):
         assert result.examination == pytest.approx(truth.examination, abs=0.02)
     else:
         assert found.go_on[:-1] == pytest.approx(truth.go_on[:-1], abs=0.04)

@@ -6,8 +6,10 @@ import numpy as np
 from pydantic import Field
 
 from slatelab.clicks.contract import ClickSettings, by_position
+from slatelab.clicks.fitting.family import Family
 from slatelab.clicks.fitting.pages import Pages, bands
 from slatelab.clicks.fitting.tables import ExaminationFamily, curve_prior
+from slatelab.clicks.state import ClickModel
 from slatelab.engine.contract import Page
 from slatelab.engine.random import Key, child, uniform
 from slatelab.settings import Assumption, Probability
@@ -38,17 +40,20 @@ class PositionBasedSettings(ClickSettings):
     examination: list[Probability] | None = None
     """One probability for each position, in place of `steepness`."""
 
-    def state(self, slots: int, candidates: int, rng: np.random.Generator) -> PositionBased:
+    def state(self, slots: int, candidates: int, rng: np.random.Generator) -> ClickModel:
+        return PositionBased(self.curve(slots))
+
+    def curve(self, slots: int) -> np.ndarray:
         if self.examination is None:
-            return PositionBased(power_curve(slots, self.steepness))
-        return PositionBased(by_position("examination", self.examination, slots))
+            return power_curve(slots, self.steepness)
+        return by_position("examination", self.examination, slots)
 
     def assumption(self) -> Assumption:
         curve = f"p^-{self.steepness:g}" if self.examination is None else str(self.examination)
         return Assumption(f"Position p is examined with probability {curve}, whatever else is on the page.")
 
     @staticmethod
-    def family(pages: Pages) -> ExaminationFamily:
+    def family(pages: Pages) -> Family:
         band, first = bands(pages.slots, exact=100)
         counts = (
             pages.by_position if len(first) == pages.slots else pages.count(band[pages.position], len(first))

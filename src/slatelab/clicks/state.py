@@ -1,4 +1,8 @@
-"""A click model inside the loop: a NamedTuple with these hooks as methods."""
+"""A click model inside the loop: a NamedTuple with these hooks as methods.
+
+After `attend`, `follow` or `click`, attention x attraction is a position's chance of a click. To keep it so,
+a model may overwrite `page.attraction`. Fill that in anew before each call.
+"""
 
 from typing import Protocol
 

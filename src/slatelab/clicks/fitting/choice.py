@@ -11,6 +11,7 @@ from slatelab.clicks.fitting.split import Split
 from slatelab.settings import kinds
 
 _DEFAULT = "pbm"
+_ONLY_BY_NAME = {"trust"}  # slow to fit
 _VALIDATION = 0.2
 _ROWS_TO_CHOOSE_ON = 1_000_000
 
@@ -38,7 +39,7 @@ def choose(pages: Pages) -> str:
         return _DEFAULT
     features = logger_features(early, late)
     scores, sizes = {}, {}
-    for model in models():
+    for model in (model for model in models() if model not in _ONLY_BY_NAME):
         fitted = Posterior(model, early, features)
         scores[model] = page_log_likelihoods(forecast(fitted.best, late).given_above, late)
         sizes[model] = len(fitted.solution.parameters) + len(fitted.solution.point)

@@ -92,7 +92,9 @@ def _forecast(
             page.attraction[slot] = min(attraction[pair[row]] * boost[number], 1.0)
         attend(model, page)
         for row in rows:
-            result.chance[row] = min(page.attention[position[row]] * page.attraction[position[row]], 1.0)
+            slot = position[row]
+            result.chance[row] = min(page.attention[slot] * page.attraction[slot], 1.0)
+            page.attraction[slot] = min(attraction[pair[row]] * boost[number], 1.0)
         follow(model, page)
         for row in rows:
             slot = position[row]
