@@ -224,3 +224,12 @@ def test_propensities_show_whether_a_stochastic_logger_is_personal():
     assert not propensities_ignore_visitor(log_of(own_five, 0.2))
     alone = {"query": np.arange(PAGES, dtype=np.int32), "query_ids": np.arange(PAGES).astype(str)}
     assert not propensities_ignore_visitor(log_of(own_five, 1).with_columns(alone))
+
+
+def test_words_and_blanks_stay_in_their_rows_in_a_log_that_several_threads_read():
+    rng = np.random.default_rng(6)
+    rows = 300_000
+    click, score = rng.random(rows) < 0.3, np.where(rng.random(rows) < 0.1, np.nan, np.arange(rows))
+    log = read_log(pd.DataFrame({"item_id": np.arange(rows) % 9, "click": click, "score": score}))
+    np.testing.assert_array_equal(log.click, click)
+    np.testing.assert_array_equal(log.score, score)

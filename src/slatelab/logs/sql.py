@@ -25,6 +25,7 @@ def database() -> Iterator[Database]:
         }
         with duckdb.connect(config=config) as db:
             db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            db.execute("SET disabled_optimizers = 'in_clause'")  # it makes IN a join, which reorders rows
             yield db
 
 
