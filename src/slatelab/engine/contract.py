@@ -46,6 +46,7 @@ class Page(NamedTuple):
     rewards: Reals  # all that the policy is told; clicks as 0 or 1, or money
     attraction: Reals  # hidden: the chance of a click if examined
     attention: Reals  # hidden: the chance of being examined
+    group: int = 0  # the visit's
 
     @staticmethod
     def empty(slots: int) -> "Page":
@@ -53,8 +54,9 @@ class Page(NamedTuple):
 
 
 @kernel
-def top_of(page: Page, slots: int) -> Page:
-    return Page(page.slate[:slots], page.rewards[:slots], page.attraction[:slots], page.attention[:slots])
+def page_for(visit: Visit, room: Page) -> Page:
+    end, group = visit.slots, np.int64(visit.group)
+    return Page(room.slate[:end], room.rewards[:end], room.attraction[:end], room.attention[:end], group)  # type: ignore[arg-type]
 
 
 @kernel

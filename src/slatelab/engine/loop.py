@@ -14,9 +14,9 @@ from slatelab.engine.contract import (
     arrive,
     observe,
     open_day,
+    page_for,
     respond,
     select,
-    top_of,
     update,
     wake,
     with_memo,
@@ -92,7 +92,7 @@ def _visit_is_due(run: Run) -> bool:
 
 @kernel
 def _serve(run: Run, visit: Visit) -> None:
-    page, outcomes = top_of(run.page, visit.slots), run.tally.outcomes[visit.day, visit.group]
+    page, outcomes = page_for(visit, run.page), run.tally.outcomes[visit.day, visit.group]
     for index in range(len(run.memo)):
         run.memo[index] = 0.0
     select(run.policy, visit, page.slate, child(run.key, visit.number))

@@ -109,6 +109,16 @@ class Log:
         )
         return self.with_columns({"starts": starts, "context": context, "features": features, **taken})
 
+    def followed_by(self, later: "Log") -> "Log":
+        """Both logs' pages, with their fixed columns. `later` is in this one's codes, and may add to them."""
+        ours, theirs = (log.present(*BY_ROW, *BY_PAGE) for log in (self, later))
+        joined = {
+            name: np.append(ours[name], theirs[name]) if name in ours.keys() & theirs else None
+            for name in (*BY_ROW, *BY_PAGE)
+        }
+        starts = np.append(self.starts[:-1], self.rows + later.starts)
+        return later.with_columns({"starts": starts, "context": {}, "features": {}, **joined})
+
     def rows_of(self, pages: np.ndarray | slice) -> np.ndarray | slice:
         first, lengths = self.starts[:-1][pages], np.diff(self.starts)[pages]
         if isinstance(pages, slice) and pages.step is None:

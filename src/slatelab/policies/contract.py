@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
 from slatelab.engine.briefing import Briefing
@@ -72,6 +73,11 @@ class PolicySettings(Settings):
     @property
     def is_impersonal(self) -> bool:
         return self.impersonal
+
+    @property
+    def score_file(self) -> Path | None:
+        """The table that it ranks by. A fitted world tries that as evidence of attraction."""
+        return None
 
     def as_taught_by_log(self) -> Self | None:
         """The policy frozen at the end of a world's fitted pages. None if it has learned nothing by then."""

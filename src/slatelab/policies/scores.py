@@ -1,5 +1,6 @@
 """Fixed scores or probabilities from a file."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -84,6 +85,10 @@ class ScoresSettings(RankerSettings):
     """A table with `item_id`, any of `query`, `segment`, `user_id` and `request_id`, and `score` or
     `probability`. Items that it leaves out come last. The feed world's items and users are numbered from 0,
     and the storefront's items are its templates."""
+
+    @property
+    def score_file(self) -> Path:
+        return self.path
 
     def as_taught_by_log(self) -> Self:
         return self.at_rest()

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from slatelab.clicks.state import attend
-from slatelab.engine.contract import Day, Page, Reals, Visit, arrive, top_of, wake
+from slatelab.engine.contract import Day, Page, Reals, Visit, arrive, page_for, wake
 from slatelab.engine.kernels import hook, kernel, optional_hook, role
 
 _SUREST = 1e-6  # attractions are kept this far from 0 and 1, where their log-odds are infinite
@@ -42,7 +42,7 @@ class Truth(Attraction, Protocol):
 @kernel
 def attract_all(part: Attraction, visit: Visit, scratch: Page, values: Reals) -> None:
     """Each of the visit's candidates' attraction. It asks for a full page at a time, as a plug-in expects."""
-    page, offered = top_of(scratch, visit.slots), len(visit.candidates)
+    page, offered = page_for(visit, scratch), len(visit.candidates)
     for step in range(0, offered, visit.slots):
         first = min(step, offered - visit.slots)
         for slot in range(visit.slots):

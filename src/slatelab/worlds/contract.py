@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from slatelab.engine.loop import Run, Tally
 from slatelab.engine.marks import Function
 from slatelab.engine.tables import Columns
 from slatelab.settings import Assumption, Settings, one_of
+from slatelab.stats.interval import Interval
 
 MAX_SLATE = 200
 MAX_ITEMS = 10_000_000
@@ -137,6 +139,9 @@ class World(ABC):
     calibration: Calibration | None = None
     notes: Sequence[str] = ()  # what a reader must know about this world's limits
     withheld: str | None = None  # a reason to name no winner
+    unsound: str | None = None  # a reason to give no lift either
+    extrapolates = False  # nothing checks what it says of the items that its log barely knows
+    random_pages: Interval | None = None  # the lift of a log's random and shuffled pages on its clicks
     uncertain: ClassVar[bool] = False  # stages are draws from a posterior, and intervals must span it
 
     @abstractmethod
@@ -171,6 +176,10 @@ class WorldSettings(Settings):
     @abstractmethod
     def footprint(self, policies: int) -> int:
         """About how many bytes a stage takes with this many policies on it, judged without loading."""
+
+    def knowing(self, score_files: list[Path]) -> Self:
+        """These settings for a study whose policies rank by these files."""
+        return self
 
     def stress_ranges(self) -> dict[str, list[object]]:
         """The ranges that `[stress]` tries when it names none, by key under `[world]`."""

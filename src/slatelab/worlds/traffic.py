@@ -37,12 +37,16 @@ class Requests(NamedTuple):
     visits: np.ndarray  # by day
     key: Key = np.uint64(0)
     first: int = 0  # where the turns begin
+    among: np.ndarray = np.zeros(0, np.int64)  # the requests that are drawn; empty for all
 
     def open_day(self, day: int) -> Day:
         return Day(day, self.visits[day], self.offers[:0], self.offers[:0])
 
     def arrive(self, number: int, day: int, turn: int) -> Visit:
-        row = below(child(self.key, number), len(self.requests)) if self.key else self.first + number
+        row = self.first + number
+        if self.key:
+            row = below(child(self.key, number), len(self.among) or len(self.requests))
+            row = self.among[row] if len(self.among) else row
         like, features = self.requests[row], self.features[min(row, len(self.features) - 1)]
         user, query, group, slots = like["user"], like["query"], like["group"], like["slots"]
         candidates = self.offers[like["first"] : like["end"]]

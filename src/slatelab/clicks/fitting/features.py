@@ -28,6 +28,14 @@ class Tally(NamedTuple):
     rows: np.ndarray  # by query
 
 
+def is_steady(pages: Pages) -> bool:
+    """Whether the logger's preferences stayed as they were."""
+    queries = 1 + pages.query.max()
+    tally = Tally(np.zeros(pages.pairs, _SHOWINGS), np.zeros(queries), np.zeros(queries))
+    _add(tally, pages)
+    return bool(len(pages.impressions)) or _is_steady(tally)
+
+
 def logger_features(train: Pages, later: Pages) -> np.ndarray:
     """(pairs, FEATURES), about their means. `later` speaks only for pairs that `train` lacks.
 

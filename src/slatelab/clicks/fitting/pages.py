@@ -68,6 +68,18 @@ class Pages:
         by_row = self.pair[rows], self.position[rows], self.click[rows], self.impressions[rows]
         return Pages(self.name, self.pairs, self.slots, *by_page, *by_row)
 
+    def take(self, kept: np.ndarray) -> "Pages":
+        """`kept` is a mask by page."""
+        lengths = np.diff(self.starts)
+        rows, starts = np.repeat(kept, lengths), np.append(0, np.cumsum(lengths[kept]))
+        by_row = (
+            self.pair[rows],
+            self.position[rows],
+            self.click[rows],
+            self.impressions[rows[: len(self.impressions)]],
+        )
+        return Pages(self.name, self.pairs, self.slots, starts, self.query[kept], *by_row)
+
     @property
     def arrays(self) -> Arrays:
         return Arrays(self.starts, self.query, self.pair, self.position, self.click, self.impressions)

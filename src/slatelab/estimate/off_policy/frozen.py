@@ -15,8 +15,8 @@ from slatelab.engine.contract import (
     Policy,
     Reals,
     Visit,
+    page_for,
     select,
-    top_of,
     update,
     wake,
     with_memo,
@@ -70,7 +70,7 @@ class Shadow(NamedTuple):
 def _draw(shadow: Shadow, visit: Visit, key: Key) -> None:
     if visit.number == shadow.cut:
         wake(shadow.inner, Day(shadow.day, FREEZING, visit.candidates[:0], visit.candidates[:0]))
-    page, drawn = top_of(shadow.page, visit.slots), shadow.drawn[visit.number - shadow.cut]
+    page, drawn = page_for(visit, shadow.page), shadow.drawn[visit.number - shadow.cut]
     asked = with_memo(with_visitor(visit, visit.number, shadow.day, visit.user), visit.memo, False)
     for draw in range(len(drawn)):
         select(shadow.inner, asked, page.slate, child(key, draw))

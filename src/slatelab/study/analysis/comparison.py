@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from slatelab.stats.interval import Interval
+from slatelab.stats.interval import UNKNOWN, Interval
 from slatelab.stats.sampling import Sampling
 from slatelab.study.execution.samples import Samples
 from slatelab.study.file.settings import Study
@@ -88,7 +88,7 @@ class Comparison:
     def lift(self, policy: str, over: str | None = None, metric: str | None = None) -> Interval:
         """The intervals of all the candidates hold together."""
         ours, theirs = self.values(policy, metric), self.values(over or self.baseline, metric)
-        return self.sampling.lift(ours, theirs, len(self.candidates))
+        return UNKNOWN if self.world.unsound else self.sampling.lift(ours, theirs, len(self.candidates))
 
     def lead(self, policy: str, over: str | None = None) -> Interval:
         """The lift, signed so that positive is better. Over a level of 0, it is the plain difference."""
@@ -134,13 +134,10 @@ class Comparison:
     @cached_property
     def withheld(self) -> str | None:
         """Why the world allows no verdict."""
-        check = self.world.calibration
-        if check and check.status == "fail":
-            return f"The fitted world does not reproduce the held-out period. {check.message}"
-        return self.world.withheld or self.objection or self._unsupported_lead()
+        return self.world.unsound or self.world.withheld or self.objection or self._unsupported_lead()
 
     def _unsupported_lead(self) -> str | None:
-        if "unsupported" not in self.world.metrics or not self.contenders:
+        if not self.world.extrapolates or not self.contenders:
             return None
         best = self.contenders[0]
         ours, theirs = (self.values(name, "unsupported").mean() for name in (best, self.baseline))
@@ -163,7 +160,7 @@ class Comparison:
     @cached_property
     def group_lifts(self) -> list[GroupLift]:
         """The intervals of one policy's groups hold together."""
-        if self.metric not in self.samples[self.baseline].grouped:
+        if self.world.unsound or self.metric not in self.samples[self.baseline].grouped:
             return []
         rows, groups = [], self.world.groups
         for policy in self.candidates:

@@ -20,7 +20,7 @@ _VISITS = 5000  # in a run of a frozen policy
 
 
 class CrossCheck(NamedTuple):
-    """Lifts in clicks over the logger."""
+    """Lifts in clicks over the incumbent's own pages."""
 
     policy: str
     simulated: Interval
@@ -57,8 +57,10 @@ def cross_check(comparison: Comparison, runner: Runner) -> list[CrossCheck]:
     if not (frozen and isinstance(study.world, LogSettings)):
         return []
     world = cast("LogWorld", comparison.world)
-    if not world.held_out.pages:
+    if not world.held_out.pages or world.unsound:
         return []
+    if world.held_out.propensity is None and not world.fitted.impersonal:
+        return []  # the log's frequencies are not the propensities of an incumbent that knows the visitor
     days = min(study.days, -(-_VISITS // world.traffic.per_day))
     policies = [
         NamedPolicy("logged", LoggedSettings(kind="logged")),
@@ -79,8 +81,8 @@ def _estimate(world: "LogWorld", policy: NamedPolicy, seed: int) -> tuple[Interv
     from slatelab.estimate.off_policy.scoring import score_target
     from slatelab.logs.log import Pairs
 
-    split, stage = world.fitted.split, world.held_out_stage(seed)
-    pairs = Pairs(split.query, split.item, split.held_out.pair, world.fitted.starts)
+    split, stage = world.fitted.evidence.split, world.held_out_stage(seed)
+    pairs = Pairs(split.query, split.item, split.held_out.pair, split.starts)
     try:
         logger = LoggingPolicy.of(
             world.held_out, "page" if world.settings.reorder_only else "query", pairs=pairs
@@ -91,7 +93,10 @@ def _estimate(world: "LogWorld", policy: NamedPolicy, seed: int) -> tuple[Interv
         found = score_target(logger, target, EvaluateOptions(reward="click"), ["dr"])
     except InputError as error:
         return None, [str(error)]
-    lift = Interval(*np.array(found.lifts["dr"], float)) if found.supported else None
+    own = 1 + (world.random_pages.mean if world.random_pages else 0)  # the baseline has no random pages
+    lift = (
+        Interval(*((1 + np.array(found.lifts["dr"], float)) * own - 1).clip(-1)) if found.supported else None
+    )
     guessed = ["The log has no propensities, so they are its own frequencies."] * (
         logger.source == "estimated"
     )

@@ -59,7 +59,7 @@ def first_day_for_good(holds: np.ndarray) -> int | None:
 
 
 def _early_cost(comparison: Comparison, policy: str) -> EarlyCost | None:
-    if comparison.metric not in comparison.samples[policy].daily:
+    if comparison.world.unsound or comparison.metric not in comparison.samples[policy].daily:
         return None
     ours, theirs = (
         running_mean(comparison.samples[n], comparison.metric) for n in (policy, comparison.baseline)

@@ -36,6 +36,7 @@ class Cell(CellResult):
         comparison, check = self.comparison, self.world.calibration
         optional = {
             "calibration": check and check.status,
+            "random_pages": self.world.random_pages,
             "guardrails": comparison.guardrails,
             "groups": comparison.group_lifts,
             "tuned": self.tuned,
@@ -111,7 +112,7 @@ def run_study(text: StudyText, variants: list[Variant[Study]], runner: Runner) -
         checks = cross_check(comparison, runner) if study.off_policy else []
         comparison = replace(comparison, objection=objection(checks))
         cell = Cell(variant.changes, study, world, comparison, decide(comparison), tuning, checks)
-        if policy := cell.decision.policy:
+        if (policy := cell.decision.policy) and not world.unsound:
             if study.stress:
                 cell.stress = stress(variant, comparison, policy, study.stress, runner)
             if study.ab_test or (world.uncertain and cell.decision.action == "test"):

@@ -163,6 +163,12 @@ class Study(Common):
         return next(iter(self.policies)) if self.baseline is None else self.baseline
 
     @model_validator(mode="after")
+    def _world_knows_the_rankers(self) -> Self:
+        files = [path for policy in self.policies.values() if (path := policy.score_file)]
+        vars(self)["world"] = self.world.knowing(files)
+        return self
+
+    @model_validator(mode="after")
     def _parts_agree(self) -> Self:
         if self.incumbent not in self.policies:
             raise ValueError("baseline: " + unknown("policy", self.baseline, self.policies))

@@ -34,7 +34,7 @@ tolerance = 0.1      # how far held-out clicks may miss the forecast
 # candidates = "candidates.csv"    # list what may be shown, by query and item_id
 {tables}
 [world.clicks]
-model = "auto"       # chooses {model} on this log; or pbm, cascade, dcm, dbn, ubm, ccm
+model = "auto"       # holds all of these; or name one: pbm, trust, cascade, dcm, dbn, ubm, ccm
 
 [policies.logged]    # the incumbent: the log's own slates
 kind = "logged"
@@ -88,7 +88,6 @@ def write_study(log: str | Path, out: str | Path = "study.toml", **options: obje
         tables="\n" + tomli_w.dumps({"world": tables}) if tables else "",
         visits=visits,
         slots=traffic.slots,
-        model=world.fitted.posterior.model,
         ranges="\n".join(
             f'"world.{key}" = {inline_toml(span)}' for key, span in settings.stress_ranges().items()
         ),

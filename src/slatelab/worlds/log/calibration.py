@@ -3,19 +3,22 @@
 from collections.abc import Iterator
 from statistics import NormalDist
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from slatelab.engine.random import generator
 from slatelab.logs.log import number_keys
 from slatelab.stats.shrinkage import smoothed_rate
 from slatelab.worlds.contract import Calibration
-from slatelab.worlds.log.fitted import FittedLog
+from slatelab.worlds.log.drift import Drift
+from slatelab.worlds.log.evidence import Evidence
+from slatelab.worlds.log.model.likelihood import Observed
+from slatelab.worlds.log.model.solver import Posterior
 from slatelab.worlds.log.requests import DAY
 
 FALSE_ALARMS = 0.01  # the most that a right model fails by chance, over all slices
 FEWEST_CLICKS = 30  # for a slice to fail
-_DRAWS = 16
+_DRAWS = 12
 _MOST_DAYS = 60
 
 
@@ -31,24 +34,43 @@ class Slice(NamedTuple):
     naive: float  # from the fitted pages' click rate by position
 
 
-_slices: WeakKeyDictionary[FittedLog, list[Slice]] = WeakKeyDictionary()
+class Forecasts(NamedTuple):
+    """Of the held-out pages."""
+
+    slices: list[Slice]
+    wander: float  # how far the level of clicks may move in that time, as a share, going by the fitted days
+    drift: Drift
+
+    @staticmethod
+    def of(posterior: Posterior, pages: Observed, evidence: Evidence) -> "Forecasts":
+        if not evidence.held_out.pages:
+            return Forecasts([], 0.0, Drift())
+        chance, attraction = posterior.forecast(pages)
+        drawn = [
+            posterior.forecast(pages, posterior.draw(generator("check", n)))[0].astype(np.float32)
+            for n in range(_DRAWS)
+        ]
+        levels = posterior.shared[posterior.parameters.periods]
+        ahead = len(levels) * evidence.held_out.pages / evidence.train.pages
+        wander = np.sqrt((np.diff(levels) ** 2).sum() / len(levels) * (1 + ahead) / 2)
+        drift = Drift.of(pages, chance, attraction, drawn)
+        return Forecasts(list(_measure(evidence, chance, attraction, drawn)), float(wander), drift)
 
 
-def check(fitted: FittedLog, tolerance: float) -> Calibration:
+def check(forecasts: Forecasts, evidence: Evidence, tolerance: float) -> Calibration:
     """A slice fails where its gap is beyond both chance and the tolerance, which is doubled for a part."""
-    if not fitted.held_out.pages:
+    slices, wander, _ = forecasts
+    if not slices:
         return Calibration("too_little_data", "No pages were held out, so the fit is unchecked.", [])
-    if fitted not in _slices:
-        _slices[fitted] = list(_measure(fitted))
-    slices = _slices[fitted]
     overall, normal = slices[0], NormalDist()
-    rows = [_row(overall, tolerance, -normal.inv_cdf(FALSE_ALARMS / 4))]
+    rows = [_row(overall, tolerance, wander, -normal.inv_cdf(FALSE_ALARMS / 4))]
     rows += [
-        _row(part, 2 * tolerance, -normal.inv_cdf(FALSE_ALARMS / 4 / len(slices))) for part in slices[1:]
+        _row(part, 2 * tolerance, wander, -normal.inv_cdf(FALSE_ALARMS / 4 / len(slices)))
+        for part in slices[1:]
     ]
 
-    counts = fitted.held_out.impressions is not None
-    visits, unit = (overall.impressions, "impression") if counts else (fitted.held_out.pages, "page")
+    counts = evidence.held_out.impressions is not None
+    visits, unit = (overall.impressions, "impression") if counts else (evidence.held_out.pages, "page")
     message = (
         f"On {visits:,.0f} held-out {unit}s the world predicted {overall.predicted / visits:.4g} clicks per "
         f"{unit}, and {overall.observed / visits:.4g} ± {1.96 * overall.error / visits:.2g} were observed "
@@ -73,11 +95,11 @@ def check(fitted: FittedLog, tolerance: float) -> Calibration:
     return Calibration(status, message, rows)
 
 
-def _row(part: Slice, tolerance: float, sure: float) -> dict[str, Any]:
+def _row(part: Slice, tolerance: float, wander: float, sure: float) -> dict[str, Any]:
     gap, allowed = abs(part.observed - part.predicted), tolerance * part.predicted
     enough = max(part.observed, part.predicted) >= FEWEST_CLICKS
     status = "too_little_data"
-    if enough and gap > max(allowed, sure * part.error):
+    if enough and gap > max(allowed, sure * np.hypot(part.error, wander * part.predicted)):
         status = "fail"
     elif enough and max(gap, 1.96 * part.error) <= allowed:
         status = "pass"
@@ -94,24 +116,19 @@ def _row(part: Slice, tolerance: float, sure: float) -> dict[str, Any]:
     }
 
 
-def _measure(fitted: FittedLog) -> Iterator[Slice]:
-    log, train = fitted.held_out, fitted.split.train
+def _measure(
+    evidence: Evidence, chance: np.ndarray, attraction: np.ndarray, drawn: list[np.ndarray]
+) -> Iterator[Slice]:
+    log, train = evidence.held_out, evidence.split.train
     shown = np.ones(log.rows) if log.impressions is None else log.impressions
-    chance = fitted.expected_clicks()
     clicks, impressions = train.by_position.by_cell(train.slots)
     usual = clicks.sum() / impressions.sum()
     naive = smoothed_rate(clicks, impressions, usual, 1 / usual)[log.position]
-    dimensions = list(_dimensions(fitted))
-    drawn: list[list[np.ndarray]] = [[] for _ in dimensions]
-    for number in range(_DRAWS):
-        expected = shown * fitted.expected_clicks(fitted.draw("check", number))
-        for totals, (_, names, level) in zip(drawn, dimensions, strict=True):
-            totals.append(np.bincount(level, expected, len(names)))
-
     cluster = log.page_of_row.astype(np.int64)
     if log.user is not None and np.bincount(log.user).max() < 0.1 * log.pages:  # not one blank id for most
         cluster = log.user[cluster].astype(np.int64)
-    for totals, (dimension, names, level) in zip(drawn, dimensions, strict=True):
+    for dimension, names, level in _dimensions(evidence, attraction):
+        totals = [np.bincount(level, shown * chances, len(names)) for chances in drawn]
         size, observed, predicted, binomial, plain = (
             np.bincount(level, values, len(names))
             for values in (shown, log.click, shown * chance, shown * chance * (1 - chance), shown * naive)
@@ -125,9 +142,9 @@ def _measure(fitted: FittedLog) -> Iterator[Slice]:
                 yield Slice(dimension, name, *map(float, values))
 
 
-def _dimensions(fitted: FittedLog) -> Iterator[tuple[str, list[str], np.ndarray]]:
+def _dimensions(evidence: Evidence, attraction: np.ndarray) -> Iterator[tuple[str, list[str], np.ndarray]]:
     """Each way to slice the held-out rows: its name, the names of its slices, and each row's slice."""
-    log, split = fitted.held_out, fitted.split
+    log, split = evidence.held_out, evidence.split
     yield "overall", ["all"], np.zeros(log.rows, np.int32)
     yield "position", [str(position + 1) for position in range(split.train.slots)], log.position
     if log.time is not None:
@@ -135,13 +152,15 @@ def _dimensions(fitted: FittedLog) -> Iterator[tuple[str, list[str], np.ndarray]
         step = -(-len(days) // _MOST_DAYS)
         dates = [str(date) for date in days[::step].astype("datetime64[D]")]
         yield "day", dates, (day // step)[log.page_of_row]
-    if fitted.segments.names:
-        yield "segment", list(fitted.segments.names), fitted.segments.held_out[log.page_of_row]
+    page = evidence.train.pages + log.page_of_row
+    if evidence.segments.names:
+        yield "segment", list(evidence.segments.names), evidence.segments.group[page]
+    if (kind := (evidence.choices.random + 2 * evidence.choices.shuffled)[page]).any():
+        yield "pages", ["own", "random", "shuffled"], kind
     impressions = split.train.by_position.by_pair(np.ones(split.train.slots))[1]
     ordered = np.sort(impressions)
     middle = ordered[np.searchsorted(np.cumsum(ordered), ordered.sum() / 2)]
     popularity = np.where(impressions >= middle, 0, np.where(impressions > 0, 1, 2))
     yield "items", ["head", "tail", "new"], popularity[split.held_out.pair]
-    attraction = fitted.posterior.best.attraction[split.held_out.pair]
     thirds = np.quantile(attraction, [1 / 3, 2 / 3])
     yield "attraction", ["low", "middle", "high"], np.searchsorted(thirds, attraction)

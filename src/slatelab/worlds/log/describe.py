@@ -9,46 +9,56 @@ from slatelab.worlds.log.fitted import CLICKS_THAT_SUPPORT, FittedLog
 from slatelab.worlds.log.options import LogOptions
 from slatelab.worlds.log.traffic import Traffic
 
-_STILL = " Neither they nor the items change over time."
+_NAMED = 6  # features
 _REGULARS = "Each visit of a day comes from a different regular, who returns daily."
 _UNSEEN = " Policies see the request's own user, so they cannot tell which regular has tired of what."
 
 
+_KNOWLEDGE = {
+    "nothing": "The incumbent used nothing but the query and segment.",
+    "scores": "The incumbent knew no more of a visit than its logged scores say.",
+    "page scores": "The incumbent's scores are logged for the items that it showed, and inferred for the rest.",
+    "unknown": "The incumbent's scores are inferred from its pages.",
+}
+
+
 def assumptions(fitted: FittedLog, settings: LogOptions, traffic: Traffic) -> list[Assumption]:
-    posterior, queries, curve = fitted.posterior, len(np.unique(fitted.split.query)), fitted.examination
+    evidence, curve = fitted.evidence, fitted.examination
+    queries = len(np.unique(evidence.split.query))
     offered = "all the items logged for its query" if queries > 1 else "all the items in the log"
     offered = "the items of one logged page" if settings.reorder_only else offered
     offered = f"the items listed in {settings.candidates.name}" if settings.candidates else offered
-    chosen = ", which forecast the last of those pages best" if fitted.chosen else ""
     marks = sorted({1, traffic.slots // 2, traffic.slots - 1} & set(range(1, len(curve))))
     falls = ", ".join(f"{curve[slot] / curve[0]:.2f} at position {slot + 1}" for slot in marks)
-    name = Path(fitted.train.name).name
+    name = Path(evidence.train.name).name
     weekly = ", in its weekly pattern" if np.ptp(traffic.week) else ""
     pairs = f"pairs of an item and one of {queries:,} queries" if queries > 1 else "items"
     dynamics = settings.dynamics
     lines = [
         Assumption(
-            f"Visits are like the pages of {name}: {traffic.per_day:,} a day{weekly}. "
-            f"Each sees up to {traffic.slots} of {offered}.",
+            f"Visits are the requests of {name}: {traffic.per_day:,} a day{weekly}. "
+            f"Each keeps the length of its page, and sees up to {traffic.slots} of {offered}.",
             fitted=settings.visits_per_day is None,
         ),
         Assumption(
-            f"Each of {len(fitted.split.item):,} {pairs} has its own attraction, fitted to "
-            f"{fitted.train.pages:,} pages. Its prior depends on how high and how often the log showed it. "
+            f"Each of {len(evidence.split.item):,} {pairs} has its own attraction, fitted to "
+            f"{evidence.train.pages:,} pages. It also follows {_followed(fitted)}. "
             "Each run is played in a draw from the posterior.",
             fitted=True,
         ),
+        Assumption(_incumbent(fitted), fitted=settings.incumbent_knows is None),
         Assumption(
-            f"Clicks follow the {posterior.model} model{chosen}."
+            (
+                "The click model is fitted, among all that slatelab has."
+                if fitted.model == "auto"
+                else f"Clicks follow the {fitted.model} model."
+            )
             + (f" Examination, over that of position 1, is {falls}." if falls else ""),
             fitted=True,
         ),
-        Assumption("Users of a query have the same tastes." + _STILL * (not dynamics.changes_world)),
     ]
-    if fitted.segments.names:
-        low, high = fitted.segments.boost.min(), fitted.segments.boost.max()
-        text = f"By segment, attraction is {low:.2f} to {high:.2f} times the usual."
-        lines.append(Assumption(text, fitted=True))
+    if not dynamics.changes_world:
+        lines.append(Assumption("Neither users nor items change over time."))
     if fitted.money.names:
         text = f"A click earns its expected {', '.join(fitted.money.names)}. Policies learn from clicks."
         lines.append(Assumption(text, fitted=True))
@@ -65,23 +75,69 @@ def assumptions(fitted: FittedLog, settings: LogOptions, traffic: Traffic) -> li
             )
         )
     if dynamics.churn or dynamics.satiation or dynamics.social:
-        lines.append(Assumption(_REGULARS + _UNSEEN * (fitted.train.user is not None)))
+        lines.append(Assumption(_REGULARS + _UNSEEN * (evidence.train.user is not None)))
     return lines
 
 
+def _followed(fitted: FittedLog) -> str:
+    evidence, used = (
+        fitted.evidence,
+        list(dict.fromkeys(name.partition("=")[0] for name in fitted.specification.used)),
+    )
+    dimensions = fitted.specification.design.vectors.shape[1]
+    levels = ["the day"] * bool(evidence.period.max()) + ["the segment"] * bool(evidence.segments.names)
+    levels += ["the user"] * (dimensions == 1) + ["the user and their taste for item features"] * (
+        dimensions > 1
+    )
+    used[_NAMED:] = [f"{len(used) - _NAMED} more"] if len(used) > _NAMED else []
+    return ", ".join([*levels, *used, "and the incumbent's preference"]).removeprefix("and ")
+
+
+def _incumbent(fitted: FittedLog) -> str:
+    knowledge, choices = fitted.specification.knowledge, fitted.evidence.choices
+    if knowledge in ("nothing", "scores"):
+        return _KNOWLEDGE[knowledge]
+    low, high = np.exp(fitted.posterior.knowledge_range * fitted.specification.design.spread)
+    if high < 1.1:
+        return f"{_KNOWLEDGE[knowledge]} They say little of any one visit."
+    counts = {"random": choices.random.sum(), "shuffled": choices.shuffled.sum()}
+    source = " and ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
+    return (
+        f"{_KNOWLEDGE[knowledge]} Where it likes an item one standard deviation more than usual, the odds of a "
+        f"click are {low:.2f} to {high:.2f} times as high. "
+        + (f"That rests on {source} pages." if source else "No random pages narrow that down.")
+    )
+
+
 def notes(fitted: FittedLog, settings: LogOptions) -> list[str]:
-    lines = [*fitted.posterior.notes, None if withheld(fitted) else fitted.separation.message]
-    if thin := int(fitted.unsupported[fitted.on_offer].sum()):
+    evidence, choices = fitted.evidence, fitted.evidence.choices
+    lines = [None if fitted.separation.confounded else fitted.separation.message]
+    if others := evidence.log.pages - len(evidence.served):
+        lines.append(f"{others:,} random or shuffled pages inform the fit. Visits are drawn from the others.")
+    if echoes := fitted.specification.echoes:
         lines.append(
-            f"The log knows little about {thin:,} of {fitted.on_offer.sum():,} candidates: it showed each "
+            f"The fit leaves out {', '.join(echoes)}, which can only have come from this log's clicks."
+        )
+    if fitted.forecasts.drift.variance:
+        lines.append(
+            f"On the held-out pages, items' odds of a click had moved by about {fitted.forecasts.drift.variance**0.5:.0%} "
+            "more than the fit allows. The intervals are widened for that."
+        )
+    if choices.by_request and (unlisted := np.count_nonzero(choices.requests["first"] < evidence.log.rows)):
+        lines.append(
+            f"{unlisted:,} of {evidence.log.pages:,} requests have no candidates but their own page."
+        )
+    if thin := int(fitted.unsupported[evidence.on_offer].sum()):
+        lines.append(
+            f"The log knows little about {thin:,} of {evidence.on_offer.sum():,} candidates: it showed each "
             f"too seldom for an average item to earn {CLICKS_THAT_SUPPORT} clicks. The metric `unsupported` "
             "is their share of a policy's attention."
         )
-    if unlisted := int((~fitted.on_offer).sum()):
+    if unlisted := int((~evidence.on_offer).sum()):
         lines.append(
             f"{unlisted:,} logged items are not on the candidate lists. Only the logged policy shows them."
         )
-    log = fitted.held_out
+    log = evidence.held_out
     for name, frame, ids in (
         ("item", log.item_features, log.item_ids),
         ("user", log.user_features, log.user_ids),
@@ -90,13 +146,8 @@ def notes(fitted: FittedLog, settings: LogOptions) -> list[str]:
             lines.append(
                 f"{name}_features has no row for {blank:,} of {len(ids):,} {name}s. Theirs are blank."
             )
-    if fitted.train.impressions is not None:
+    if evidence.train.impressions is not None:
         lines.append("The log holds counts, so the logged policy's slates are drawn position by position.")
-    elif not fitted.split.train.whole:
+    elif not evidence.split.train.whole:
         lines.append("The log has no request ids, so each row stands for a visit.")
     return [line for line in lines if line]
-
-
-def withheld(fitted: FittedLog) -> str | None:
-    """Where items never moved, how they compare rests on the click model and its prior, not on the log."""
-    return fitted.separation.message if fitted.separation.confounded else None

@@ -1,73 +1,144 @@
 """All that is learned from a log, apart from the assumptions that a study adds."""
 
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.clicks.fitting.choice import fit_model
-from slatelab.clicks.fitting.forecast import examination_curve, forecast
-from slatelab.clicks.fitting.posterior import Parameters
-from slatelab.clicks.fitting.solver import Solution
-from slatelab.clicks.fitting.split import split_of
+from slatelab.clicks.fitting.features import is_steady, logger_features
 from slatelab.engine.random import generator
-from slatelab.logs.log import Log
+from slatelab.engine.tables import Columns
+from slatelab.logs.randomisation import propensities_ignore_visitor
+from slatelab.logs.score_codes import coded, scores_at
+from slatelab.worlds.log.calibration import Forecasts
+from slatelab.worlds.log.evidence import Evidence
+from slatelab.worlds.log.model.browsing import Browsing
+from slatelab.worlds.log.model.effects import Nested, Variance
+from slatelab.worlds.log.model.likelihood import Observed
+from slatelab.worlds.log.model.offers import Effects
+from slatelab.worlds.log.model.parameters import Parameters, Shape
+from slatelab.worlds.log.model.screening import Rows
+from slatelab.worlds.log.model.solver import Posterior
+from slatelab.worlds.log.model.specification import Specification, specify
+from slatelab.worlds.log.model.variables import Variables
 from slatelab.worlds.log.money import Money
-from slatelab.worlds.log.segments import Segments
 
 CLICKS_THAT_SUPPORT = 2  # a pair is supported where an average one would have earned this many
-_UNSEEN_ERROR = 0.4  # the standard error of the log odds that pairs never shown have in common
-_PAIRS_KEPT = 4_000_000  # over all the draws that are kept
+_NUMBERS_KEPT = 40_000_000  # over all the draws that are kept
+_PAGES_FOR_THE_CURVE = 20_000
 
 
 class Draw(NamedTuple):
-    parameters: Parameters
-    boost: np.ndarray  # by segment: multiplies attraction
+    effects: Effects
+    clicks: Browsing
     per_click: np.ndarray  # (pairs, money metrics)
 
 
 class FittedLog:
-    """`train` and `held_out` are the log's two parts. Their pairs, in `split`, are the candidates."""
-
     def __init__(
-        self,
-        train: Log,
-        held_out: Log,
-        model: str,
-        listed: tuple[np.ndarray, np.ndarray] | None = None,
-        solution: Solution | None = None,
+        self, evidence: Evidence, model: str, rankers: Sequence[Path] = (), impersonal: bool = False
     ) -> None:
-        self.train, self.held_out, self.chosen = train, held_out, model == "auto"
-        self.split = split = split_of(train, held_out, listed)
-        self.starts = split.starts
-        self.posterior = fit_model(model, split, solution)
-        self.separation = split.separation()
-        self.segments = Segments.of(train, held_out, self.posterior.best, split.train)
-        self.money = Money.of(train, split)
+        """`rankers` are files of scores. An `impersonal` incumbent used only the query and segment."""
+        self.evidence, self.model, train, split = evidence, model, evidence.train, evidence.split
+        if model not in ("auto", "pbm", "trust"):
+            split.train.require_whole()
+        self.impersonal = impersonal or evidence.all_random or propensities_ignore_visitor(evidence.log)
+        self.specification = specification = _specification(evidence, rankers, self.impersonal)
+        parameters = Parameters(specification.terms, model, split.train.whole, _shape(evidence))
+        columns = np.column_stack(
+            [parameters.periods.start + evidence.period, parameters.groups.start + evidence.segments.group]
+        )
 
-        curve = examination_curve(self.posterior.best, split.train)
+        def observed(first: int, end: int) -> Observed:
+            return evidence.observed(slice(first, end), specification.score, columns)
+
+        pages = observed(0, train.pages)
+        pages = pages if train.impressions is None else pages.one_by_one()
+        self.posterior = Posterior(specification, parameters, pages, _units(evidence), columns)
+        self.forecasts = Forecasts.of(self.posterior, observed(train.pages, evidence.log.pages), evidence)
+        self.separation, self.money = split.separation(), Money.of(train, split)
+
+        some = observed(max(train.pages - _PAGES_FOR_THE_CURVE, 0) * split.train.whole, train.pages)
+        weight = np.repeat(some.weight, np.diff(some.starts))
+        clicks, attraction = (
+            np.bincount(some.position, weight * part, split.train.slots)
+            for part in self.posterior.forecast(some)
+        )
+        curve = np.divide(
+            clicks,
+            attraction,
+            self.posterior.best.clicks.slots["examination"][0].copy(),
+            where=attraction > 0,
+        )
         self.examination = np.maximum(curve / curve.max(), 1e-9)
         clicks, trials = split.train.by_position.by_pair(self.examination)
         self.unsupported = trials * clicks.sum() / trials.sum() < CLICKS_THAT_SUPPORT
-        self.unseen = trials == 0
-        self.unseen[split.held_out.pair] = False
-        self.on_offer = ~np.isin(split.query, split.query[split.listed])  # a query with no list offers all
-        self.on_offer[split.listed] = True
         self._draws: dict[tuple[int | str, ...], Draw] = {}
+
+    @cached_property
+    def unseen(self) -> np.ndarray:
+        """By pair: no page showed it."""
+        choices = self.evidence.choices
+        return np.bincount(choices.pages.shown, minlength=choices.pairs) == 0
 
     def draw(self, *names: int | str) -> Draw:
         """One joint draw from the posterior. Several runs share it, so the last few are kept."""
         if (known := self._draws.get(names)) is None:
-            rng, (clicks, attraction) = generator(*names, "log world"), self.posterior.draw(*names)
-            odds = np.exp(_UNSEEN_ERROR * rng.normal() * self.unseen)
-            attraction = attraction * odds / (1 + attraction * (odds - 1))
-            known = Draw(Parameters(clicks, attraction), self.segments.draw(rng), self.money.draw(rng))
-            kept = min(max(_PAIRS_KEPT // len(attraction), 8), 256)
+            rng = generator(*names, "log world")
+            effects, clicks, _ = self.posterior.draw(rng)
+            known = Draw(self.forecasts.drift.applied(effects, rng), clicks, self.money.draw(rng))
+            kept = min(max(_NUMBERS_KEPT // sum(part.size for part in effects), 16), 256)
             self._draws = dict([*self._draws.items(), (names, known)][-kept:])
         return known
 
-    def expected_clicks(self, draw: Draw | None = None) -> np.ndarray:
-        """The chance of a click on each held-out row, in this draw or in the best fit."""
-        parameters, boost = (
-            (draw.parameters, draw.boost) if draw else (self.posterior.best, self.segments.boost)
-        )
-        return forecast(parameters, self.split.held_out, boost[self.segments.held_out]).chance
+
+def _specification(evidence: Evidence, rankers: Sequence[Path], impersonal: bool) -> Specification:
+    choices, tables, rows = evidence.choices, evidence.tables, slice(evidence.train.rows)
+    variables = Variables(choices)
+    variables.add_features(tables)
+    names = [
+        f"the scores in {path.name}" + "'" * [p.name for p in rankers[:at]].count(path.name)
+        for at, path in enumerate(rankers)
+    ]
+    for name, path in zip(names, rankers, strict=True):
+        if not (scores := scores_at(path)).learned_from:
+            variables.add_ranker(name, coded(scores, tables), tables)
+    clicks = Rows(
+        choices.pages.shown[rows],
+        choices.position[rows],
+        evidence.train.click,
+        choices.weight[choices.request[rows]],
+    )
+    items = list(tables.encoded("item")[0])
+    return specify(variables, clicks, names, evidence.log.score, impersonal, _first_showings(evidence), items)
+
+
+def _first_showings(evidence: Evidence) -> Columns:
+    """An incumbent that changed may have followed these very clicks. How it began is evidence apart from them."""
+    split, own = evidence.split, ~evidence.choices.random
+    train, later = split.train.take(own[: len(split.train)]), split.held_out.take(own[len(split.train) :])
+    if not len(train) or is_steady(train):
+        return {}
+    features = logger_features(train, later)
+    return {"first height": features[:, 1], "first wait": features[:, 2] / 3}
+
+
+def _shape(evidence: Evidence) -> Shape:
+    pages = evidence.split.train
+    clicks, shown = pages.by_position.by_cell(pages.slots)
+    top = int(np.argmax(shown > 0))
+    groups, periods = max(len(evidence.segments.names), 1), int(evidence.period.max()) + 1
+    return Shape(pages.slots, top, groups, periods, min((clicks[top] + 0.5) / (shown[top] + 1), 0.9))
+
+
+def _units(evidence: Evidence) -> Nested:
+    """A unit's parents: its query, its item where items recur, and its pair where segments have their own."""
+    split, choices = evidence.split, evidence.choices
+    pair, several = np.arange(choices.units) % choices.pairs, bool(split.query.max())
+    parents = [split.query[pair]] * several
+    parents += [split.item[pair]] * (several and choices.pairs > 1.2 * len(np.unique(split.item)))
+    parents += [pair] * bool(choices.stride)
+    seen = np.flatnonzero(np.bincount(choices.unit[: evidence.train.rows]))
+    return Nested(parents, seen, choices.units, Variance(0.15**2 if choices.stride else 0.45**2))

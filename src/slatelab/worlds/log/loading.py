@@ -11,19 +11,19 @@ from slatelab.logs.features import with_features
 from slatelab.logs.options import ReadOptions
 from slatelab.logs.read import read_log
 from slatelab.worlds.log.candidates import read_candidates
+from slatelab.worlds.log.evidence import Evidence
 from slatelab.worlds.log.fitted import FittedLog
 from slatelab.worlds.log.options import LogOptions
 from slatelab.worlds.log.saving import SUFFIX, Saved, read_world
-from slatelab.worlds.offers import Listed
 
 T = TypeVar("T")
 
-_KEPT = 8  # a log, its candidates, and a fit of each click model
+_KEPT = 10  # a log, its candidates, and a fit of each click model
 _recent: dict[str, Any] = {}
 _lock = RLock()
 
 
-def load_fitted(settings: LogOptions) -> tuple[FittedLog, Listed | None]:
+def load_fitted(settings: LogOptions) -> FittedLog:
     options = (
         *settings.read_options().values(),
         settings.features,
@@ -36,10 +36,11 @@ def load_fitted(settings: LogOptions) -> tuple[FittedLog, Listed | None]:
     if path := settings.candidates:
         source = digest(source, path)
         train, held_out, listed = _once(source, lambda: read_candidates(path, *saved[:2], settings.columns))
-    solution = saved.solution if model == saved.model and not listed else None
+    evidence = _once(digest(source, "evidence"), lambda: Evidence.of(train, held_out, listed))
+    rankers, impersonal = settings.rankers or [], settings.incumbent_knows is not None
     return _once(
-        digest(source, model), lambda: FittedLog(train, held_out, model, listed and listed[:2], solution)
-    ), listed
+        digest(source, model, impersonal, *rankers), lambda: FittedLog(evidence, model, rankers, impersonal)
+    )
 
 
 def _read(settings: LogOptions) -> Saved:

@@ -1,6 +1,6 @@
 """The keys of a log world."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -15,8 +15,8 @@ class FittedClicks(Settings):
     """The `[world.clicks]` table of a log world."""
 
     model: str | None = None
-    """The click model to fit: pbm, cascade, dcm, dbn, ubm, ccm or auto. Left out, it is auto, which chooses
-    on the last fifth of the fitted pages. A saved world keeps its own."""
+    """The click model to fit: pbm, trust, cascade, dcm, dbn, ubm, ccm or auto. Left out, it is auto, which
+    holds all the others, so that the doubt between them is in the intervals. A saved world keeps its own."""
     extra_steepness: float = Field(0.0, ge=-2, le=4)
     """Assume that the fitted curve is off: position p is examined p^-extra_steepness times as often. Each
     item's attraction moves the other way, so that the log's clicks stay explained."""
@@ -49,7 +49,7 @@ class LogOptions(ReadOptions):
     visits_per_day: int | None = Field(None, ge=1, le=2**31 - 1)
     """Left out, it is the log's own rate, or 1,000 where the log spans under a day."""
     slate: int | None = Field(None, ge=1, le=MAX_SLATE)
-    """Items shown at a visit. Left out, it is the log's usual page length, and short pages stay short."""
+    """The most items shown at a visit. Each request keeps the length of its own page, up to this."""
     candidates: StudyFile | None = None
     """A table that lists what may be shown: `item_id`, by `query` or by `request_id`. Its other columns are
     features. Left out, a visit's candidates are all the items logged for its query."""
@@ -61,6 +61,12 @@ class LogOptions(ReadOptions):
     """Columns of the log itself that policies may see. Name none that is an outcome."""
     reorder_only: bool = False
     """A visit's candidates are just the items of one logged page."""
+    incumbent_knows: Literal["query"] | None = None
+    """With "query", you state that the incumbent used nothing but the query and segment. Left out, it may have known
+    more of each visit, and the intervals span whatever the log leaves open."""
+    rankers: list[StudyFile] | None = None
+    """Files of scores, which the fit tries as evidence of attraction. Left out, they are those of the study's
+    `scores` policies. Leave out any that was trained on this log's clicks."""
     unseen_quality: float = Field(1.0, ge=0)
     """Assume that items which the log showed never, or too seldom to judge, are this many times as attractive
     as the fit expects."""

@@ -1,6 +1,7 @@
 """The `[world]` table of a log world."""
 
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
 from slatelab.worlds.contract import WorldSettings
 from slatelab.worlds.log.options import LogOptions
@@ -17,13 +18,18 @@ class LogSettings(WorldSettings, LogOptions):
 
         return LogWorld(self)
 
+    def knowing(self, score_files: list[Path]) -> Self:
+        return (
+            self
+            if self.rankers is not None
+            else self.model_copy(update={"rankers": sorted(set(score_files))})
+        )
+
     def stress_ranges(self) -> dict[str, list[object]]:
         from slatelab.worlds.log.loading import load_fitted
 
-        fitted = load_fitted(self)[0]
+        fitted = load_fitted(self)
         ranges: dict[str, list[object]] = {"clicks.extra_steepness": [-0.3, 0.3]}
-        if fitted.split.train.whole:
-            ranges["clicks.model"] = list(dict.fromkeys([fitted.posterior.model, "pbm", "dbn", "ubm"]))
         if fitted.unsupported.any():
             ranges["unseen_quality"] = [0.25, 1.5]
         return ranges

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -11,73 +11,67 @@ from slatelab.engine.briefing import LoggedPages
 from slatelab.engine.random import generator
 from slatelab.engine.tables import Columns, Tables
 from slatelab.errors import InputError
-from slatelab.logs.log import Pairs
+from slatelab.logs.log import Log
 from slatelab.worlds.contract import MAX_SLATE
-from slatelab.worlds.log.fitted import FittedLog
+from slatelab.worlds.log.evidence import Evidence
 from slatelab.worlds.log.options import LogOptions
-from slatelab.worlds.log.requests import DAY, impressions_of, logged_requests, logged_tables
-from slatelab.worlds.offers import Described, Listed, offer_by_query, offer_by_request
-from slatelab.worlds.traffic import REQUEST
+from slatelab.worlds.log.requests import DAY, impressions_of
 
 VISITS_WITHOUT_A_RATE = 1000
 _PAGES_FROM_COUNTS = 50_000
-_MOST_CASES = 5000
+_OFFERS_SURVEYED = 100_000
 
 
 class Traffic(NamedTuple):
     requests: np.ndarray  # REQUEST records, one for each page
     offers: np.ndarray  # int32: the candidates that requests point into
     pages: LoggedPages
+    like: np.ndarray  # by request: the log's page that it stands for
+    rows: np.ndarray | slice  # likewise, the log's row for each one of `pages`
+    served: np.ndarray  # the requests that visits are drawn from
     tables: Tables
     impressions: Callable[[], Columns]  # of the fitted pages
     whole_queries: bool
-    cases: tuple[np.ndarray, np.ndarray]  # the requests that differ, and their shares
     slots: int
     per_day: int
     week: np.ndarray  # each weekday's share of the usual traffic, from the day after the log ends
-    notes: list[str]
 
     @staticmethod
-    def of(fitted: FittedLog, listed: Listed | None, settings: LogOptions) -> "Traffic":
-        split, logs, segments = fitted.split, (fitted.train, fitted.held_out), fitted.segments
-        pairs = Pairs(
-            split.query, split.item, np.append(split.train.pair, split.held_out.pair), fitted.starts
-        )
-        logged, pages = logged_requests(logs, pairs, np.append(segments.train, segments.held_out))
-        lists = [Described.of_lists(listed, split.listed, len(split.item))] if listed else []
-        tables = logged_tables(
-            logs, pairs, np.array(segments.names, object) if segments.names else None, *lists
-        )
-        by_request = listed is not None and listed.request is not None
-        impressions, requests = partial(impressions_of, fitted.train, logged, pages.shown), logged.copy()
-        if fitted.train.impressions is not None:
-            requests, pages = _pages_from_counts(fitted)
-            if tables.named("request", "offer") or by_request:
-                raise InputError(f"{fitted.train.name} holds counts, so nothing can be given by request")
-            tables = replace(tables, request_ids=None)
-
-        offers, notes = pages.shown, []
-        if listed and listed.request is not None:
-            offers = offer_by_request(requests, offers, listed.request, split.listed)
-            if unlisted := np.count_nonzero(requests["first"] < len(pages.shown)):
-                notes = [f"{unlisted:,} of {len(requests):,} requests have no candidates but their own page."]
-        elif not settings.reorder_only:
-            offers = offer_by_query(requests, fitted.starts, np.flatnonzero(fitted.on_offer))
-        whole_queries = not (by_request or settings.reorder_only) and bool(fitted.on_offer.all())
+    def of(evidence: Evidence, settings: LogOptions) -> "Traffic":
+        choices, split, tables, served = evidence.choices, evidence.split, evidence.tables, evidence.served
+        requests, pages, offers = choices.requests.copy(), choices.pages, choices.offers
+        impressions = partial(impressions_of, evidence.train, choices.requests, pages.shown)
+        like, rows = np.arange(len(requests)), cast(np.ndarray | slice, slice(None))
+        if evidence.train.impressions is not None:
+            like, starts, rows = _pages_from_counts(evidence)
+            requests, pages = requests[like], LoggedPages(starts, pages.shown[rows])
+            tables, served = replace(tables, request_ids=None), np.arange(len(like))
+        if settings.reorder_only:
+            requests["first"], requests["end"], offers = pages.starts[:-1], pages.starts[1:], pages.shown
+        whole_queries = not (choices.by_request or settings.reorder_only) and bool(evidence.on_offer.all())
 
         offered, lengths = requests["end"] - requests["first"], np.diff(pages.starts)
-        slots = settings.slate or min(int(np.bincount(lengths).argmax()), MAX_SLATE)
+        slots = settings.slate or min(int(lengths[served].max()), MAX_SLATE)
         if slots > split.train.slots:
             raise InputError(
-                f"world.slate is {slots}, but {fitted.train.name} says nothing of positions below "
+                f"world.slate is {slots}, but {evidence.train.name} says nothing of positions below "
                 f"{split.train.slots}; ask for at most that many"
             )
         if settings.slate and slots > offered.max():
             raise InputError(f"world.slate is {slots}, but no visit has more than {offered.max()} candidates")
-        requests["slots"] = np.minimum(offered, slots if settings.slate else np.minimum(lengths, slots))
-        per_day, week = _by_day(fitted)
-        traffic = _distinct(requests), slots, settings.visits_per_day or per_day, week
-        return Traffic(requests, offers, pages, tables, impressions, whole_queries, *traffic, notes)
+        has_pages = choices.whole or evidence.train.impressions is not None
+        requests["slots"] = np.minimum(offered, np.minimum(lengths, slots) if has_pages else slots)
+        per_day, week = _by_day(evidence.log)
+        sizes = whole_queries, slots, settings.visits_per_day or per_day, week
+        return Traffic(requests, offers, pages, like, rows, served, tables, impressions, *sizes)
+
+    @property
+    def cases(self) -> np.ndarray:
+        """A sample of the requests that are served, spread evenly over the queries."""
+        served = self.requests[self.served]
+        count = min(max(int(_OFFERS_SURVEYED / np.mean(served["end"] - served["first"])), 50), len(served))
+        order = np.lexsort((served["group"], served["query"]))
+        return self.served[order[((np.arange(count) + 0.5) * len(served) / count).astype(int)]]
 
     def visits(self, days: int) -> np.ndarray:
         """By day."""
@@ -85,54 +79,36 @@ class Traffic(NamedTuple):
         return np.diff(so_far.round().astype(np.int64), prepend=0)
 
 
-def _distinct(requests: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The requests that differ in candidates, group or length, with their shares; a sample, if many."""
-    for step in (1, -(-len(requests) // _MOST_CASES)):
-        some = requests[::step]
-        keys = (some["first"] * 256 + some["group"]) * 256 + some["slots"]
-        _, first, counts = np.unique(keys, return_index=True, return_counts=True)
-        if len(first) <= _MOST_CASES:
-            break
-    return first * step, counts / counts.sum()
+def _pages_from_counts(evidence: Evidence) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Counts keep no pages. These have an item at each position in proportion to its impressions there.
 
-
-def _pages_from_counts(fitted: FittedLog) -> tuple[np.ndarray, LoggedPages]:
-    """Counts keep no pages. These have an item at each position in proportion to its impressions there."""
-    pages, rng = fitted.split.train, generator("pages from counts")
+    Returns the row that each page is like, the pages' bounds, and their rows.
+    """
+    pages, rng = evidence.split.train, generator("pages from counts")
+    shown = pages.impressions * np.isin(np.arange(len(pages)), evidence.served)
     cell = pages.query * np.int64(pages.slots) + pages.position
     order = np.argsort(cell, kind="stable")
-    running = np.append(0, np.cumsum(pages.impressions[order]))
-    top = np.full(len(fitted.starts), pages.slots)
-    np.minimum.at(top, pages.query, pages.position)
-    weights = pages.impressions * (pages.position == top[pages.query])
+    running = np.append(0, np.cumsum(shown[order]))
+    weights = shown * (evidence.choices.visits[: len(pages)] > 0)
     like = rng.choice(len(pages), min(_PAGES_FROM_COUNTS, weights.sum()), p=weights / weights.sum())
 
     wanted = pages.query[like, None] * np.int64(pages.slots) + np.arange(min(pages.slots, MAX_SLATE))
     low, high = (running[np.searchsorted(cell[order], wanted, side)] for side in ("left", "right"))
     page = np.nonzero(high > low)[0]
-    pair = pages.pair[
-        order[np.searchsorted(running, rng.integers(low[high > low], high[high > low]), "right") - 1]
-    ]
-    requests = np.zeros(len(like), REQUEST)
-    kept = np.sort(np.unique(page * np.int64(pages.pairs) + pair, return_index=True)[1])
-    starts = np.searchsorted(page[kept], np.arange(len(like) + 1))
-    requests["first"], requests["end"] = starts[:-1], starts[1:]
-    requests["query"], requests["group"] = pages.query[like], fitted.segments.train[like]
-    return requests, LoggedPages(starts, pair[kept])
+    rows = order[np.searchsorted(running, rng.integers(low[high > low], high[high > low]), "right") - 1]
+    kept = np.sort(np.unique(page * np.int64(pages.pairs) + pages.pair[rows], return_index=True)[1])
+    return like, np.searchsorted(page[kept], np.arange(len(like) + 1)), rows[kept]
 
 
-def _by_day(fitted: FittedLog) -> tuple[int, np.ndarray]:
+def _by_day(log: Log) -> tuple[int, np.ndarray]:
     """Visits a day, and their pattern over the week where the log has a whole one."""
-    logs, flat = (fitted.train, fitted.held_out), np.ones(7)
-    if any(log.time is None for log in logs):
+    time, flat = log.time, np.ones(7)
+    if time is None:
         return VISITS_WITHOUT_A_RATE, flat
-    time = np.concatenate([log.time for log in logs])
-    top = min(log.position.min(initial=MAX_SLATE) for log in logs)
-    visits = np.concatenate(
-        [
-            np.ones(log.pages) if log.impressions is None else log.impressions * (log.position == top)
-            for log in logs
-        ]
+    visits = (
+        np.ones(log.pages)
+        if log.impressions is None
+        else log.impressions * (log.position == log.position.min())
     )
     span, moments = np.ptp(time) / DAY, len(np.unique(time))
     if span < 1:

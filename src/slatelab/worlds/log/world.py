@@ -1,129 +1,120 @@
 """The log world as a study sees it."""
 
 from functools import partial
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
+from scipy.special import expit
 
 from slatelab.clicks.pbm import power_curve
-from slatelab.clicks.state import ClickModel, attend, click
 from slatelab.engine.briefing import Briefing, PastTraffic
-from slatelab.engine.contract import Page
-from slatelab.engine.kernels import kernel
-from slatelab.engine.random import Key, root_key
+from slatelab.engine.random import root_key
 from slatelab.logs.log import Log
 from slatelab.settings import Assumption
-from slatelab.worlds.attraction import Tabled, Traits
+from slatelab.worlds.attraction import Traits
 from slatelab.worlds.composed import SlateWorld
 from slatelab.worlds.contract import Metric
 from slatelab.worlds.log.calibration import check
-from slatelab.worlds.log.describe import assumptions, notes, withheld
+from slatelab.worlds.log.describe import assumptions, notes
 from slatelab.worlds.log.loading import load_fitted
+from slatelab.worlds.log.model.offers import Effects, Fitted, pair_log_odds
 from slatelab.worlds.log.options import LogOptions
+from slatelab.worlds.log.support import cost_of_random_pages, extrapolates, unsound
 from slatelab.worlds.log.traffic import Traffic
 from slatelab.worlds.slates.stage import METRICS, Parts, SlateStage
 from slatelab.worlds.slates.survey import Survey
 from slatelab.worlds.traffic import Requests
 
 
-class Tilted(NamedTuple):
-    """A click model whose examination falls more or less steeply than was fitted."""
-
-    model: ClickModel
-    tilt: np.ndarray  # by slot
-    attraction: np.ndarray  # scratch, by slot
-
-    def attend(self, page: Page) -> None:
-        attend(self.model, _tilted(self, page))
-        _untilt(self, page)
-
-    def browse(self, page: Page, key: Key) -> None:
-        click(self.model, _tilted(self, page), key)
-        _untilt(self, page)
-
-
-@kernel
-def _untilt(clicks: Tilted, page: Page) -> None:
-    for slot in range(len(page.slate)):
-        page.attention[slot] *= min(clicks.tilt[slot], 1 / max(page.attraction[slot], 1e-300))
-
-
-@kernel
-def _tilted(clicks: Tilted, page: Page) -> Page:
-    for slot in range(len(page.slate)):
-        clicks.attraction[slot] = min(page.attraction[slot] * clicks.tilt[slot], 1.0)
-    return Page(page.slate, page.rewards, clicks.attraction[: len(page.slate)], page.attention)
-
-
 class LogWorld(SlateWorld):
     uncertain = True
 
     def __init__(self, settings: LogOptions) -> None:
-        fitted, listed = load_fitted(settings)
-        self.settings, self.fitted, self.traffic = settings, fitted, Traffic.of(fitted, listed, settings)
-        self.groups = tuple(("segment", name) for name in fitted.segments.names)
-        self.calibration = check(fitted, settings.tolerance)
-        self.notes, self.withheld = [*notes(fitted, settings), *self.traffic.notes], withheld(fitted)
+        self.settings, self.fitted = settings, load_fitted(settings)
+        fitted, evidence = self.fitted, self.fitted.evidence
+        self.traffic = Traffic.of(evidence, settings)
+        self.groups = tuple(("segment", name) for name in evidence.segments.names)
+        self.calibration = check(fitted.forecasts, evidence, settings.tolerance)
+        self.unsound, self.extrapolates = unsound(fitted, self.calibration, settings), extrapolates(fitted)
+        self.withheld = fitted.separation.message if fitted.separation.confounded else None
+        self.notes, self.random_pages = notes(fitted, settings), cost_of_random_pages(evidence)
         money = {name: Metric(f"{name} per visit") for name in fitted.money.names}
         unsupported = Metric("share of attention on little-known items", higher_is_better=False)
         super().__init__(settings.dynamics, METRICS | money | {"unsupported": unsupported})
 
-        self.item_of = np.unique(fitted.split.item, return_inverse=True)[1].astype(np.int32)
+        self.item_of = np.unique(evidence.split.item, return_inverse=True)[1].astype(np.int32)
         self.tilt = power_curve(len(fitted.examination), settings.clicks.extra_steepness)
-        history = fitted.split.train.by_position.by_pair
+        history = evidence.split.train.by_position.by_pair
         trials, tilted = history(fitted.examination)[1], history(fitted.examination * self.tilt)[1]
         usual = trials.sum() / tilted.sum()
         self.assumed = np.divide(trials, tilted, out=np.full(len(trials), usual), where=tilted > 0)
         self.assumed[fitted.unsupported] *= settings.unseen_quality
+        if settings.clicks.extra_steepness:  # a factor above 1 moves into the curve, so that none is cut off
+            excess = max((trials / np.maximum(tilted, 1e-9)).max(), usual)
+            self.tilt, self.assumed = self.tilt * excess, self.assumed / excess
+        self.cases = self.traffic.cases
+        self._best_clicks: dict[tuple[int, int], float] = {}  # by seed and draw
 
     @property
     def train(self) -> Log:
         """The pages that were fitted."""
-        return self.fitted.train
+        return self.fitted.evidence.train
 
     @property
     def held_out(self) -> Log:
-        return self.fitted.held_out
+        return self.fitted.evidence.held_out
 
     def parts(self, seed: int, run: int, draw: int, days: int) -> Parts:
         fitted, traffic, tables = self.fitted, self.traffic, self.traffic.tables
-        (clicks, attraction), boost, per_click = fitted.draw(seed, draw)
-        attraction = attraction * self.assumed
+        (effects, clicks, per_click), split = fitted.draw(seed, draw), fitted.evidence.split
         if self.settings.clicks.extra_steepness:
-            excess = max(
-                attraction.max() * boost.max(), 1.0
-            )  # moved into the tilt, so that it is not cut off
-            clicks, attraction = (
-                Tilted(clicks, self.tilt * excess, np.zeros(traffic.slots)),
-                attraction / excess,
-            )
+            clicks = clicks._replace(slots=clicks.slots.copy())
+            clicks.slots["examination"] *= self.tilt
         names, features = tables.encoded("request")
         briefing = Briefing(
             traffic.slots,
             days,
-            fitted.starts,
+            split.starts,
             users=0 if tables.user_ids is None else len(tables.user_ids),
             whole_queries=traffic.whole_queries,
             examination=fitted.examination,
-            past=PastTraffic(fitted.split.train.by_position.by_pair, traffic.impressions, traffic.pages),
+            past=PastTraffic(split.train.by_position.by_pair, traffic.impressions, traffic.pages),
             feature_names=names,
             own_tables=tables,
             stream=(seed, run),
         )
-        requests = Requests(traffic.requests, traffic.offers, features, traffic.visits(days))
-        tabled, (cases, shares) = Tabled(attraction, boost), traffic.cases
+        requests = Requests(
+            traffic.requests, traffic.offers, features, traffic.visits(days), among=traffic.served
+        )
+        model = fitted.specification
+        known = model.design, effects, traffic.pages, traffic.like, model.score[traffic.rows], self.assumed
+
+        def attraction(users: np.ndarray | None = None) -> Fitted:
+            return Fitted(*known, np.zeros(model.variables))
+
+        def best_clicks() -> float:
+            if (seed, draw) not in self._best_clicks:
+                survey = Survey.of(requests, attraction(), clicks, briefing, self.cases)
+                self._best_clicks[seed, draw] = float(survey.best_clicks.mean())
+            return self._best_clicks[seed, draw]
+
         return Parts(
             briefing,
             requests._replace(key=root_key(seed, run, "traffic")),
-            lambda users: tabled,
+            attraction,
             clicks,
-            partial(Traits.of, tabled.attraction * boost[0], fitted.starts),
-            lambda: float(shares @ Survey.of(requests, tabled, clicks, briefing, cases).best_clicks),
+            partial(self._traits, effects),
+            best_clicks,
             self.item_of,
             fitted.unsupported,
             per_click,
             fitted.money.names,
         )
+
+    def _traits(self, effects: Effects) -> Traits:
+        evidence = self.fitted.evidence
+        logits = pair_log_odds(self.fitted.specification.design, effects)
+        return Traits.of(expit(logits) * self.assumed, evidence.split.starts)
 
     def held_out_stage(self, seed: int) -> SlateStage:
         """One day, whose visits are the held-out pages in their order."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from slatelab.clicks.state import ClickModel, attend
 from slatelab.engine.briefing import Briefing
-from slatelab.engine.contract import Arrivals, Page, Traffic, Visit, arrive, top_of
+from slatelab.engine.contract import Arrivals, Page, Traffic, Visit, arrive, page_for
 from slatelab.engine.kernels import kernel
 from slatelab.engine.ordering import put_best_first
 from slatelab.worlds.attraction import Attraction, attract_all
@@ -65,7 +65,7 @@ def _ask(survey: Survey) -> None:
         for place in range(len(visit.candidates)):
             survey.sums[visit.candidates[place]] += survey.values[place]
             survey.offered[visit.candidates[place]] += 1
-        survey.best_clicks[index] = _best_clicks(survey, visit, top_of(survey.page, visit.slots))
+        survey.best_clicks[index] = _best_clicks(survey, visit, page_for(visit, survey.page))
 
 
 @kernel

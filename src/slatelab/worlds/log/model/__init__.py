@@ -1,0 +1,1 @@
+"""The statistical model behind a log world. docs/fitted-model.md has its mathematics."""

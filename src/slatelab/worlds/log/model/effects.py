@@ -1,0 +1,155 @@
+"""Random effects: many small parameters with a common normal prior, whose variance is fitted too."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+_TOLERANCE = 1e-4  # of a linear solve
+
+
+@dataclass
+class Variance:
+    """Fitted by Fisher scoring, under a prior that is worth a few effects of its own size."""
+
+    usual: float
+    weight: float = 2.0
+    value: float = 0.0
+    error: float = 0.5  # of its logarithm
+    moved: float = 0.0  # at the last update, in such errors
+
+    def __post_init__(self) -> None:
+        self.value = self.usual
+
+    def update(self, means: np.ndarray, known: np.ndarray, absorbed: float = 0.0) -> None:
+        """`known` is the share of each effect's variance that the log explains. Others `absorbed` some."""
+        known = known.ravel().clip(0) * max(1 - absorbed / max(known.sum(), 1e-9), 0.5)
+        evidence = known @ known
+        wanted = self.value * (evidence - known.sum()) + (means**2).sum() + self.weight * self.usual
+        value = np.clip(wanted / (evidence + self.weight), self.value / 3, min(2 * self.value, 9.0))
+        self.error = np.sqrt(2 / (evidence + self.weight + 2))
+        self.moved, self.value = abs(value - self.value) / max(self.value * self.error, 0.004), value
+
+
+class Separate:
+    """Effects that hardly trade off against any other parameter, and so are fitted each on its own."""
+
+    def __init__(self, shape: tuple[int, ...], variance: Variance) -> None:
+        self.means, self.information, self.prior = np.zeros(shape), np.zeros(shape), variance
+
+    @property
+    def variances(self) -> np.ndarray:
+        return 1 / (self.information + 1 / self.prior.value)
+
+    def update(self, sums: np.ndarray, fit_variance: bool = True) -> None:
+        """A short Newton step, since the other parameters take theirs on the same scores."""
+        self.information = sums[..., 1]
+        wanted = (sums[..., 0] + self.information * self.means) * self.variances
+        if fit_variance:
+            self.prior.update(wanted, self.information * self.variances)
+        self.means = self.means + 0.7 * (wanted - self.means).clip(-1, 1)
+
+    def draw(self, rng: np.random.Generator) -> np.ndarray:
+        return self.means + np.sqrt(self.variances) * rng.standard_normal(self.means.shape)
+
+
+class Eliminated(NamedTuple):
+    """What the units do to the shared parameters' Newton equations."""
+
+    information: np.ndarray  # to take away, like the next
+    gradient: np.ndarray
+
+
+class Nested:
+    """Each unit's effect is its own part plus those of its parents, such as its query and its item."""
+
+    def __init__(self, parents: list[np.ndarray], seen: np.ndarray, units: int, own: Variance) -> None:
+        """`parents` have each unit's code. Only the `seen` units have rows."""
+        self.seen, self.own, self.priors = seen, own, [Variance(0.3**2) for _ in parents]
+        self.sizes = [int(codes.max()) + 1 for codes in parents]
+        columns = np.array(parents, np.int64).reshape(-1, units).T + np.cumsum([0, *self.sizes])[:-1]
+        self.of_units = sparse.csr_array(
+            (np.ones(columns.size), columns.ravel().astype(int), np.arange(units + 1) * len(parents)),
+            (units, sum(self.sizes)),
+        )
+        self.of_seen = self.of_units[seen]
+        self.means, self.variances = np.zeros(units), np.full(units, 0.1)
+        self.solved: np.ndarray | None = None  # the parents, then how each shared parameter moves them
+
+    def eliminate(self, sums: np.ndarray, coupling: np.ndarray) -> Eliminated:
+        """`sums` has each unit's score and information, and `coupling` the seen ones' with the parameters."""
+        self.information, self.coupling = sums[self.seen, 1], coupling
+        self.pull = sums[self.seen, 0] + self.information * self.means[self.seen]
+        self.kept = kept = 1 / (1 + self.own.value * self.information)
+        self.precision = np.repeat([1 / prior.value for prior in self.priors], self.sizes)
+        self.system = self.of_seen.T @ (self.of_seen * (kept * self.information)[:, None])
+        self.system = sparse.csr_array(self.system + sparse.diags_array(self.precision))
+        passed = self.of_seen.T.multiply(kept).tocsr()
+        right = np.column_stack([passed @ self.pull, passed @ coupling])
+        self.solved = solved = conjugate_gradients(self.system, right, self.solved)
+        # This form's error is the square of the solve's.
+        through = right.T @ solved
+        through += through.T - solved.T @ (self.system @ solved)
+        scaled = coupling * np.sqrt(self.own.value * kept)[:, None]
+        moved = self.own.value * kept * self.pull - self.means[self.seen]
+        return Eliminated(scaled.T @ scaled + through[1:, 1:], moved @ coupling + through[0, 1:])
+
+    def update(self, step: np.ndarray, length: float, absorbed: int) -> None:
+        """Follow the shared parameters, which go `length` of their Newton `step`."""
+        parents = self._parents(step)
+        inherited = self.of_units @ parents
+        own = (
+            self.own.value
+            * self.kept
+            * (self.pull - self.coupling @ step - self.information * inherited[self.seen])
+        )
+        inherited[self.seen] += own
+        self.means = self.means + length * (inherited - self.means).clip(-1.5, 1.5)
+
+        variances = 1 / self.system.diagonal()
+        doubt, weight = self.of_units @ variances, self.kept * self.information
+        self.own.update(own, self.own.value * weight * (1 - weight * doubt[self.seen]), absorbed)
+        for prior, end, size in zip(self.priors, np.cumsum(self.sizes), self.sizes, strict=True):
+            prior.update(parents[end - size : end], 1 - (variances * self.precision)[end - size : end], 1.0)
+        kept = 1 / (1 + self.own.value * self.information)
+        self.variances = self.own.value + doubt
+        self.variances[self.seen] = self.own.value * kept + kept**2 * doubt[self.seen]
+
+    def draw(self, step: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Each unit's effect, given that the shared parameters have made this step."""
+        noise = self.of_seen.T @ (np.sqrt(self.kept * self.information) * rng.standard_normal(len(self.seen)))
+        noise += np.sqrt(self.precision) * rng.standard_normal(len(noise))
+        effects = self.of_units @ (
+            self._parents(step) + conjugate_gradients(self.system, noise[:, None], None)[:, 0]
+        )
+        variances = np.full(len(effects), self.own.value * np.exp(self.own.error * rng.standard_normal()))
+        variances[self.seen] /= 1 + variances[self.seen] * self.information
+        effects[self.seen] += variances[self.seen] * (
+            self.pull - self.coupling @ step - self.information * effects[self.seen]
+        )
+        return effects + np.sqrt(variances) * rng.standard_normal(len(effects))
+
+    def _parents(self, step: np.ndarray) -> np.ndarray:
+        assert self.solved is not None
+        return self.solved @ np.append(1.0, -step)
+
+
+def conjugate_gradients(system: sparse.csr_array, right: np.ndarray, start: np.ndarray | None) -> np.ndarray:
+    """Solves for all the columns at once, which SciPy's routine does not."""
+    scale = 1 / system.diagonal()[:, None]
+    solved = np.zeros_like(right) if start is None else start.copy()
+    residual, enough = right - system @ solved, _TOLERANCE**2 * np.einsum("ij,ij->j", right, scale * right)
+    direction = scale * residual
+    size = np.einsum("ij,ij->j", residual, direction)
+    for _ in range(300):
+        if (size <= enough + 1e-20).all():
+            break
+        moved = system @ direction
+        length = size / np.maximum(np.einsum("ij,ij->j", direction, moved), 1e-300)
+        solved += length * direction
+        residual -= length * moved
+        scaled, before = scale * residual, size
+        size = np.einsum("ij,ij->j", residual, scaled)
+        direction = scaled + size / np.maximum(before, 1e-300) * direction
+    return solved

@@ -1,0 +1,293 @@
+"""One pass over a log's pages: each row's chance of a click given those above, and its derivatives.
+
+Random effects are integrated out by expectation propagation. A row is judged at the effects' posterior
+without that row, so that a click does not explain itself.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from slatelab.engine.contract import Reals
+from slatelab.engine.kernels import compiled, kernel
+from slatelab.worlds.log.model.browsing import eagerness, first_reader, pull, read_on
+from slatelab.worlds.log.model.offers import (
+    DEPTH,
+    RANK,
+    Design,
+    Effects,
+    as_left_out,
+    as_shown,
+    chance_shown,
+    describe,
+    log_odds,
+)
+
+STEP = 1e-5  # of a habit, for its derivative
+KNOWLEDGE, BY_RANK = 1, 2  # the terms whose weights the incumbent's own pages must not decide
+_LEAST, _MOST = 1e-7, 0.995  # chances of a click
+
+ROW = np.dtype(
+    [
+        *((name, "f8") for name in ("shown", "odds", "odds_left_out", "variance", "attraction", "given")),
+        *((name, "f8") for name in ("chance", "slope", "slope_left_out", "depth", "usual", "rank", "firmer")),
+    ]
+)
+"""Scratch for a row. An item of a random page is one that the incumbent would have `shown`, or not."""
+
+
+class Observed(NamedTuple):
+    """Some of a log's pages."""
+
+    starts: np.ndarray
+    request: np.ndarray  # by page, down to `columns`
+    group: np.ndarray
+    random: np.ndarray
+    weight: np.ndarray
+    columns: np.ndarray  # (pages, 2): the parameters of its day and its segment
+    pair: np.ndarray  # by row, like the rest
+    position: np.ndarray
+    click: np.ndarray
+    score: np.ndarray  # the incumbent's; NaN on a shuffled page
+
+    def one_by_one(self) -> "Observed":
+        """Counts, which are pages of one row, as a page for each row's clicks and one for its skips."""
+        weight = np.append(self.click, self.weight - self.click)
+        kept = np.flatnonzero(weight)
+        twice = Observed(np.arange(len(kept) + 1), *(part[kept % len(self.pair)] for part in self[1:]))
+        return twice._replace(weight=weight[kept], click=(kept < len(self.pair)).astype(np.int32))
+
+
+class Point(NamedTuple):
+    """Where the likelihood is measured."""
+
+    design: Design
+    means: Effects
+    variances: Effects
+    slots: np.ndarray  # SLOT (1 + habits, curves, positions): as they are, then with each habit moved by STEP
+    curve_of: np.ndarray  # by group
+    satisfaction: np.ndarray  # by pair
+
+
+class Sums(NamedTuple):
+    """Scores and Fisher information. Each small effect has its pair of them in a last axis."""
+
+    gradient: np.ndarray  # by parameter: terms, habits, and then those that few rows have
+    information: np.ndarray  # its lower triangle
+    coupling: np.ndarray  # (units that were shown, parameters)
+    unit: np.ndarray
+    left_out: np.ndarray
+    tastes: np.ndarray
+    satisfaction: np.ndarray
+    ranks: np.ndarray  # (parameters, 2): sums for the next pass's `Layout.ranks`
+
+
+class Layout(NamedTuple):
+    place: np.ndarray  # by unit: its row of `coupling`
+    cell: np.ndarray  # (curves, positions): the parameter of its examination
+    habits: np.ndarray  # those that are fitted
+    ranks: np.ndarray  # by cell: the mean effect of RANK on the log chance; empty where scores are logged
+
+
+class Scratch(NamedTuple):
+    rows: np.ndarray  # ROW records
+    variables: np.ndarray
+    terms: np.ndarray  # (2, positions, terms): if shown, and if left out
+    slopes: np.ndarray  # (positions, terms + habits)
+
+    @staticmethod
+    def of(point: Point, variables: int) -> "Scratch":
+        positions, terms = point.slots.shape[2], len(point.design.terms)
+        slopes = np.zeros((positions, terms + len(point.slots) - 1))
+        return Scratch(np.zeros(positions, ROW), np.zeros(variables), np.zeros((2, positions, terms)), slopes)
+
+
+@compiled
+def add_up(pages: Observed, point: Point, layout: Layout, scratch: Scratch, sums: Sums) -> None:
+    terms = len(point.design.terms)
+    for page in range(len(pages.request)):
+        first, size = pages.starts[page], pages.starts[page + 1] - pages.starts[page]
+        curve = point.curve_of[pages.group[page]]
+        total = _describe_page(pages, page, point, scratch)
+        _judge(pages, page, point, scratch.rows, total)
+        for habit in layout.habits:
+            reader = first_reader()
+            for index in range(size):
+                row, slot = scratch.rows[index], point.slots[1 + habit, curve, pages.position[first + index]]
+                drawn = pull(slot, row["attraction"], total - row["given"])
+                chance = slot["examination"] * reader.reading * eagerness(slot, reader) * drawn
+                scratch.slopes[index, terms + habit] = (chance - row["chance"]) / STEP
+                satisfaction = point.satisfaction[pages.pair[first + index]]
+                reader = read_on(slot, reader, drawn, 1.0 * pages.click[first + index], satisfaction)
+        last_click = -1
+        for index in range(size):
+            _add_row(pages, page, index, last_click, point, layout, scratch, sums)
+            last_click = pages.pair[first + index] if pages.click[first + index] else last_click
+
+
+@compiled
+def forecast(pages: Observed, point: Point, scratch: Scratch, chances: Reals, attraction: Reals) -> None:
+    """Each row's chance of a click, with no click known, and its attraction."""
+    for page in range(len(pages.request)):
+        total, reader = _describe_page(pages, page, point, scratch), first_reader()
+        for at in range(pages.starts[page], pages.starts[page + 1]):
+            slot = point.slots[0, point.curve_of[pages.group[page]], pages.position[at]]
+            attraction[at] = scratch.rows[at - pages.starts[page]]["given"]
+            drawn = pull(slot, attraction[at], total - attraction[at])
+            chances[at] = min(slot["examination"] * reader.reading * eagerness(slot, reader) * drawn, 1.0)
+            reader = read_on(slot, reader, drawn, chances[at], point.satisfaction[pages.pair[at]])
+
+
+@kernel
+def _describe_page(pages: Observed, page: int, point: Point, scratch: Scratch) -> float:
+    """Returns the sum of its attractions, each `given` all of the log."""
+    design, variables, request, total = point.design, scratch.variables, pages.request[page], 0.0
+    for index in range(pages.starts[page + 1] - pages.starts[page]):
+        row, at = scratch.rows[index], pages.starts[page] + index
+        pair = pages.pair[at]
+        unit = pair + pages.group[page] * design.stride
+        expected = describe(design, request, pair, unit, variables)
+        row["shown"], row["variance"], row["depth"] = 1.0, point.variances.unit[unit], 0.0
+        for dimension in range(design.vectors.shape[1]):
+            spread = point.variances.tastes[design.user[request], dimension]
+            row["variance"] += spread * design.vectors[pair, dimension] ** 2
+        if pages.random[page]:
+            as_left_out(design, request, expected, variables)
+            row["shown"], row["depth"] = chance_shown(design, request, expected), variables[DEPTH]
+            row["odds_left_out"] = log_odds(design, point.means, request, pair, unit, variables)
+            row["variance"] += (1 - row["shown"]) * point.variances.left_out[unit] * row["depth"] ** 2
+            _products(design.terms, variables, scratch.terms[1, index])
+        as_shown(design, request, expected, pages.score[at], variables)
+        row["odds"] = log_odds(design, point.means, request, pair, unit, variables)
+        row["usual"], row["rank"] = design.usual[unit], variables[RANK]
+        _products(design.terms, variables, scratch.terms[0, index])
+        _attract(row, 0.0, row["variance"])
+        row["given"] = row["attraction"]
+        total += row["given"]
+    return total
+
+
+@kernel
+def _products(terms: np.ndarray, variables: Reals, out: Reals) -> None:
+    for term in range(len(terms)):
+        out[term] = variables[terms[term, 0]] * variables[terms[term, 1]]
+
+
+@kernel
+def _attract(row: np.void, shift: float, variance: float) -> None:
+    """Set the row's attraction, and its slopes in the log odds."""
+    wide = math.exp(math.sqrt(3 * variance))
+    mean, slope = _mean_chance(row["odds"] + shift, wide)
+    row["attraction"], row["slope"], row["slope_left_out"] = row["shown"] * mean, row["shown"] * slope, 0.0
+    if row["shown"] < 1:
+        mean, slope = _mean_chance(row["odds_left_out"] + shift, wide)
+        row["attraction"] += (1 - row["shown"]) * mean
+        row["slope_left_out"] = (1 - row["shown"]) * slope
+
+
+@kernel
+def _mean_chance(logit: float, wide: float) -> tuple[float, float]:
+    """The logistic function and its slope, over a normal logit, by Gauss and Hermite's three points."""
+    odds = math.exp(min(max(logit, -30.0), 30.0))
+    low, middle, high = odds / (odds + wide), odds / (1 + odds), odds * wide / (1 + odds * wide)
+    slope = low * (1 - low) + 4 * middle * (1 - middle) + high * (1 - high)
+    return (low + 4 * middle + high) / 6, slope / 6
+
+
+@kernel
+def _judge(pages: Observed, page: int, point: Point, rows: np.ndarray, total: float) -> None:
+    """Take each row out of its effects, and set its chance. Its slopes become those of the chance."""
+    reader, first = first_reader(), pages.starts[page]
+    for index in range(pages.starts[page + 1] - first):
+        row, click = rows[index], 1.0 * pages.click[first + index]
+        slot = point.slots[0, point.curve_of[pages.group[page]], pages.position[first + index]]
+        looks, others = slot["examination"] * reader.reading * eagerness(slot, reader), total - row["given"]
+        floor = pull(slot, 0.0, others)
+        rise, variance = looks * (pull(slot, 1.0, others) - floor), row["variance"]
+        row["firmer"] = 1.0  # the row's curvature with the effects known, over that without
+        for _ in range(0 if variance < 0.003 else 1 if variance < 0.1 else 2):
+            chance = min(max(looks * floor + rise * row["attraction"], _LEAST), _MOST)
+            slope = rise * (row["slope"] + row["slope_left_out"])
+            weighted = slope / (chance * (1 - chance))
+            row["firmer"] = 1 / max(1 - variance * slope * weighted, 0.5)
+            without = variance * row["firmer"]
+            _attract(row, -without * min(max((click - chance) * weighted, -1.0), 1.0), without)
+        drawn = pull(slot, row["attraction"], others)
+        row["chance"] = looks * drawn
+        row["slope"] *= rise
+        row["slope_left_out"] *= rise
+        reader = read_on(slot, reader, drawn, click, point.satisfaction[pages.pair[first + index]])
+
+
+@kernel
+def _add_row(
+    pages: Observed,
+    page: int,
+    index: int,
+    last_click: int,
+    point: Point,
+    layout: Layout,
+    scratch: Scratch,
+    sums: Sums,
+) -> None:
+    design, row, at = point.design, scratch.rows[index], pages.starts[page] + index
+    if row["chance"] < _LEAST:
+        return
+    chance, pair, slopes, terms = (
+        min(row["chance"], _MOST),
+        pages.pair[at],
+        scratch.slopes[index],
+        len(design.terms),
+    )
+    weight = pages.weight[page] / (chance * max(1 - chance, 0.05))
+    error, slope = weight * (pages.click[at] - chance), row["slope"] + row["slope_left_out"]
+    weight *= row["firmer"]
+    cell = layout.cell[point.curve_of[pages.group[page]], pages.position[at]]
+    for term in range(terms):
+        slopes[term] = (
+            row["slope"] * scratch.terms[0, index, term]
+            + row["slope_left_out"] * scratch.terms[1, index, term]
+        )
+    if len(layout.ranks) and not pages.random[page] and not math.isnan(pages.score[at]):
+        # Rank and position are one here. Only the shape of the link could part them, and that is no evidence.
+        sums.ranks[cell, 0] += weight * chance * slope * row["rank"]
+        sums.ranks[cell, 1] += weight * chance * chance
+        slopes[BY_RANK] = chance * layout.ranks[cell]
+        slopes[KNOWLEDGE] = slopes[BY_RANK] - slope * row["usual"]
+
+    unit = pair + pages.group[page] * design.stride
+    coupling = sums.coupling[layout.place[unit]]
+    for one in range(len(slopes)):
+        _add_parameter(one, slopes[one], slopes[: one + 1], weight, error, sums)
+        coupling[one] += weight * slope * slopes[one]
+    columns, values = (cell, pages.columns[page, 0], pages.columns[page, 1]), (chance, slope, slope)
+    for one in range(3):
+        _add_parameter(columns[one], values[one], slopes, weight, error, sums)
+        coupling[columns[one]] += weight * slope * values[one]
+        for other in range(one + 1):
+            sums.information[columns[one], columns[other]] += weight * values[one] * values[other]
+
+    _add_effect(sums.unit[unit], slope, weight, error)
+    if pages.random[page]:
+        _add_effect(sums.left_out[unit], row["slope_left_out"] * row["depth"], weight, error)
+    for dimension in range(design.vectors.shape[1]):
+        tastes = sums.tastes[design.user[pages.request[page]], dimension]
+        _add_effect(tastes, slope * design.vectors[pair, dimension], weight, error)
+    if last_click >= 0:
+        _add_effect(sums.satisfaction[last_click], slopes[terms], weight, error)
+
+
+@kernel
+def _add_parameter(column: int, slope: float, others: Reals, weight: float, error: float, sums: Sums) -> None:
+    if slope:
+        sums.gradient[column] += error * slope
+        information, scale = sums.information[column], weight * slope
+        for other in range(len(others)):
+            information[other] += scale * others[other]
+
+
+@kernel
+def _add_effect(sums: Reals, slope: float, weight: float, error: float) -> None:
+    sums[0] += error * slope
+    sums[1] += weight * slope * slope

@@ -1,0 +1,162 @@
+"""Features and rankers' scores as numbers on one scale, each at the coarsest level that holds it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from slatelab.engine.tables import Columns, Tables
+from slatelab.logs.score_codes import Coded
+from slatelab.worlds.log.model.choices import Choices, stretches
+from slatelab.worlds.log.model.offers import Listed
+
+_SAMPLE, _KNOTS = 100_000, 200
+_MOST_OFFERS = 100_000_000  # that one ranker's scores are spread over
+_COVERED = 0.9  # of requests, for a ranker's scores to be used
+
+
+class Sparse(NamedTuple):
+    """A variable of some offers."""
+
+    keys: np.ndarray  # request x pairs + pair, rising
+    values: np.ndarray
+    blank: float = 0.0  # of any other offer
+
+
+@dataclass
+class Variables:
+    choices: Choices
+    by_pair: Columns = field(default_factory=dict)
+    by_request: Columns = field(default_factory=dict)
+    by_offer: dict[str, Sparse] = field(default_factory=dict)
+
+    def add_features(self, tables: Tables) -> None:
+        for name, values in _encoded(tables, "item"):
+            self.by_pair[name] = values[tables.item]
+        for name, values in _encoded(tables, "user"):
+            self.by_request[name] = values[self.choices.requests["user"]]
+        self.by_pair |= _encoded(tables, "candidate")
+        self.by_request |= _encoded(tables, "request")
+        for name, values in _encoded(tables, "offer"):
+            self._add_offers(name, Sparse(tables.offers, values[:-1]))
+
+    def add_ranker(self, name: str, scores: Coded, tables: Tables) -> None:
+        """An offer that it leaves out is below all that it lists."""
+        choices, items = self.choices, len(tables.item_ids)
+        per_request, per_user, per_query, per_group = scores.strides
+        pair_keys = choices.query * np.int64(items) + tables.item
+        if not (per_request or per_user or per_group):
+            row = _places(
+                scores.key * items + scores.item, per_query * choices.query * np.int64(items) + tables.item
+            )
+            values, blank = _with_unlisted(scores.value[row[row >= 0]], choices.pairs)
+            self.by_pair[name] = np.append(values, blank)[np.where(row >= 0, np.cumsum(row >= 0) - 1, -1)]
+            return
+        requests = choices.requests
+        key = per_request * np.arange(len(requests))
+        for stride, code in (per_user, "user"), (per_query, "query"), (per_group, "group"):
+            key = key + stride * requests[code].astype(np.int64)
+        first, end = (np.searchsorted(scores.key, key, side) for side in ("left", "right"))
+        if np.mean(end > first) < _COVERED or (end - first).sum() > _MOST_OFFERS:
+            return
+        row, request = stretches(first, end)
+        pair = _places(pair_keys, requests["query"][request] * np.int64(items) + scores.item[row])
+        keys, known = request * choices.pairs + pair, pair >= 0
+        if choices.by_request:
+            place, which = stretches(requests["first"], requests["end"])
+            known &= _places(np.sort(which * choices.pairs + choices.offers[place]), keys) >= 0
+        values, blank = _with_unlisted(scores.value[row[known]], choices.widths.sum())
+        self._add_offers(name, Sparse(keys[known], values, blank))
+
+    def _add_offers(self, name: str, variable: Sparse) -> None:
+        request, pair = np.divmod(variable.keys, self.choices.pairs)
+        levels = (
+            (self.by_pair, pair, self.choices.pairs),
+            (self.by_request, request, len(self.choices.requests)),
+        )
+        complete = len(variable.keys) >= _COVERED * self.choices.widths.sum()
+        for columns, codes, size in levels if complete else ():
+            usual = np.full(size, variable.blank, np.float32)
+            usual[codes] = variable.values
+            if (usual[codes] == variable.values).all():
+                columns[name] = usual
+                return
+        self.by_offer[name] = variable
+
+    def listed(self) -> Listed:
+        """The variables by offer, in one table."""
+        if not self.by_offer:
+            return Listed(np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros((1, 0), np.float32))
+        keys, *others = (variable.keys for variable in self.by_offer.values())
+        for other in others:
+            keys = keys if np.array_equal(keys, other) else np.union1d(keys, other)
+        values = np.empty((len(keys) + 1, len(self.by_offer)), np.float32)
+        for column, variable in zip(values.T, self.by_offer.values(), strict=True):
+            column[:] = variable.blank
+            column[slice(-1) if len(variable.keys) == len(keys) else np.searchsorted(keys, variable.keys)] = (
+                variable.values
+            )
+        starts = np.searchsorted(keys, np.arange(len(self.choices.requests) + 1) * self.choices.pairs)
+        return Listed(starts, (keys % self.choices.pairs).astype(np.int32), values)
+
+    def as_shown(self, name: str) -> np.ndarray:
+        """By row."""
+        choices = self.choices
+        if name in self.by_offer:
+            keys, values, blank = self.by_offer[name]
+            shown = choices.request * np.int64(choices.pairs) + choices.pages.shown
+            return np.append(values, np.float32(blank))[_places(keys, shown)]
+        return (
+            self.by_pair[name][choices.pages.shown]
+            if name in self.by_pair
+            else self.by_request[name][choices.request]
+        )
+
+    def pair_means(self, name: str) -> np.ndarray:
+        """Of a variable by offer, over the requests that offered the pair."""
+        (keys, values, blank), pairs = self.by_offer[name], self.choices.pairs
+        offered = self.choices.over_offers(np.ones(len(self.choices.requests))).reshape(-1, pairs).sum(axis=0)
+        listed, sums = (
+            np.bincount(pair := keys % pairs, minlength=pairs),
+            np.bincount(pair, values - blank, pairs),
+        )
+        return blank + sums / np.maximum(np.maximum(offered, listed), 1)
+
+
+def normal_scores(values: np.ndarray, share: float = 1.0) -> np.ndarray:
+    """Each value's normal quantile, were these the top `share` of all. A blank is 0.
+
+    So neither units nor outliers matter.
+    """
+    sample = values[:: 1 + len(values) // _SAMPLE]
+    distinct, counts = np.unique(sample[np.isfinite(sample)], return_counts=True)
+    if not len(distinct):
+        return np.zeros(len(values), np.float32)
+    scores = -ndtri(share * (1 - (counts.cumsum() - counts / 2) / counts.sum()))
+    knots = np.unique(
+        np.searchsorted(scores, np.linspace(scores[0], scores[-1], _KNOTS)).clip(max=len(scores) - 1)
+    )
+    return np.nan_to_num(np.interp(values, distinct[knots], scores[knots])).astype(np.float32)
+
+
+def _with_unlisted(values: np.ndarray, offers: int) -> tuple[np.ndarray, float]:
+    """Normal scores, and the mean one of the offers that have no value."""
+    share = min(max(len(values), 1) / offers, 1.0)
+    blank = -np.exp(-(ndtri(share) ** 2) / 2) / np.sqrt(2 * np.pi) / (1 - share) if share < 1 else 0.0
+    return normal_scores(values, share), float(blank)
+
+
+def _encoded(tables: Tables, level: str) -> Iterator[tuple[str, np.ndarray]]:
+    names, matrix = tables.encoded(level)  # type: ignore[arg-type]
+    for name, values in zip(names, matrix.T, strict=True):
+        yield name, normal_scores(values)
+
+
+def _places(ordered: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Where each key is, or -1."""
+    if not len(ordered):
+        return np.full(len(keys), -1)
+    place = np.searchsorted(ordered, keys).clip(max=len(ordered) - 1)
+    return np.where(ordered[place] == keys, place, -1)

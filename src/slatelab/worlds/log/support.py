@@ -1,0 +1,70 @@
+"""What a log can bear: reasons to give no lift, and what its random pages cost and check."""
+
+import numpy as np
+
+from slatelab.stats.interval import Interval
+from slatelab.worlds.contract import Calibration
+from slatelab.worlds.log.calibration import FEWEST_CLICKS
+from slatelab.worlds.log.evidence import Evidence
+from slatelab.worlds.log.fitted import FittedLog
+from slatelab.worlds.log.options import LogOptions
+
+
+def unsound(fitted: FittedLog, calibration: Calibration, settings: LogOptions) -> str | None:
+    if not fitted.posterior.converged:
+        return f"The fit had not converged after {fitted.posterior.iterations} iterations. Try a simpler click model."
+    if calibration.status == "fail":
+        return f"The fitted world does not reproduce the held-out period. {calibration.message}"
+    if not settings.reorder_only and _retrieval_is_hidden(fitted.evidence):
+        return (
+            "The random pages are not even draws from the items on offer here, so the real system chose among "
+            "fewer. Give each request's own as world.candidates, or set world.reorder_only."
+        )
+    return None
+
+
+def _retrieval_is_hidden(evidence: Evidence) -> bool:
+    """Pearson's test of how often the random pages showed each item."""
+    choices = evidence.choices
+    if not choices.random.any() or choices.by_request:
+        return False
+    chances = choices.over_offers(choices.random * choices.lengths / choices.widths)
+    expected = chances.reshape(-1, choices.pairs).sum(axis=0)
+    shown = np.bincount(
+        choices.pages.shown, (choices.weight * choices.random)[choices.request], choices.pairs
+    )
+    if not (count := (kept := expected >= 1).sum()):
+        return False
+    excess = ((shown - expected)[kept] ** 2 / expected[kept]).sum() - count
+    return bool(excess > max(6 * np.sqrt(3 * count), 0.05 * expected[kept].sum()))
+
+
+def extrapolates(fitted: FittedLog) -> bool:
+    """Whether neither logged scores nor random pages speak for the items that the log barely knows."""
+    choices, rows = fitted.evidence.choices, slice(fitted.evidence.train.rows)
+    checked = (choices.random[choices.request] | fitted.evidence.all_random) & fitted.unsupported[
+        choices.pages.shown
+    ]
+    return (
+        fitted.specification.knowledge != "scores"
+        and fitted.evidence.train.click[checked[rows]].sum() < FEWEST_CLICKS
+    )
+
+
+def cost_of_random_pages(evidence: Evidence) -> Interval | None:
+    """Clicks on all of the log's pages, as a lift over those on the incumbent's own. It needs no model."""
+    log, own = evidence.log, np.zeros(evidence.log.pages, bool)
+    own[evidence.served] = True
+    if log.impressions is not None or min(own.sum(), (~own).sum()) < 2:
+        return None
+    clicks = np.bincount(log.page_of_row, log.click)
+    ours, others = clicks[own], clicks[~own]
+    if not ours.any():
+        return None
+    ratio = others.mean() / ours.mean()
+    reach = (
+        1.96
+        * np.sqrt(others.var(ddof=1) / len(others) + ratio**2 * ours.var(ddof=1) / len(ours))
+        / ours.mean()
+    )
+    return Interval(ratio - 1, ratio - 1 - reach, ratio - 1 + reach).times(1 - own.mean())
