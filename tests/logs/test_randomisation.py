@@ -230,6 +230,8 @@ def test_words_and_blanks_stay_in_their_rows_in_a_log_that_several_threads_read(
     rng = np.random.default_rng(6)
     rows = 300_000
     click, score = rng.random(rows) < 0.3, np.where(rng.random(rows) < 0.1, np.nan, np.arange(rows))
-    log = read_log(pd.DataFrame({"item_id": np.arange(rows) % 9, "click": click, "score": score}))
+    log = read_log(
+        pd.DataFrame({"item_id": np.arange(rows) % 9, "click": np.where(click, "yes", "no"), "score": score})
+    )
     np.testing.assert_array_equal(log.click, click)
     np.testing.assert_array_equal(log.score, score)

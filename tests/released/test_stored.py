@@ -40,7 +40,9 @@ def test_a_fitted_world_opens_whole():
     assert sorted(saved.train.item_ids) == [f"item{item}" for item in range(8)]
     assert saved.model == "pbm"
     with np.load(STORED / "world.npz") as file:
-        np.testing.assert_array_equal(saved.solution.parameters, file["parameters"])
+        assert json.loads(file["header"].tobytes())["format"] == 1
+        for part, column in (key.split(".") for key in file if "." in key):
+            np.testing.assert_array_equal(getattr(getattr(saved, part), column), file[f"{part}.{column}"])
 
 
 def test_the_study_on_that_world_gives_the_stored_verdict():

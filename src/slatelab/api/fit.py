@@ -1,10 +1,12 @@
 """`slatelab.fit`: from a log to a click model, its figure and its saved world."""
 
 from pathlib import Path
+from typing import cast
 
 from slatelab.clicks import fit as fitting
 from slatelab.files import check_suffix
 from slatelab.logs.files import Source
+from slatelab.logs.holdout import Holdout, share_or_moment
 from slatelab.logs.log import Log
 from slatelab.report.fit import check_figure_name, write_figure
 from slatelab.worlds.log.saving import SUFFIX, save_world
@@ -14,7 +16,7 @@ def fit(
     log: Source | Log,
     model: str = "pbm",
     test: Source | Log | None = None,
-    holdout: float = 0.2,
+    holdout: Holdout = 0.2,
     *,
     out: str | Path | None = None,
     save: str | Path | None = None,
@@ -23,15 +25,17 @@ def fit(
     """Fit `model` ("auto" chooses one), and score it on `test` or else on the last `holdout` of `log`.
 
     Args:
+        holdout: A share of the pages, or a date from which they are held out.
         out: A file for the figure of the examination curve: .svg, .pdf or .png.
         save: An .npz file for the fitted world, which a study's `world.path` can name.
         options: Those of `read_log`.
     """
+    share_or_moment(holdout)  # refused before a long read
     if out:
         check_figure_name(Path(out))
     if save:
         check_suffix(Path(save), SUFFIX)
-    fitted = fitting.fit(log, model, test, holdout, **options)
+    fitted = fitting.fit(log, model, test, cast(float, holdout), **options)
     if out:
         write_figure(fitted, Path(out))
     if save:

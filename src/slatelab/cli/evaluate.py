@@ -37,13 +37,15 @@ def command(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="A further column for the reward model; * matches any text."),
     ] = None,
-    feature: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="A column of the log that a policy may see.")
+    feature: options.Features = None,
+    item_features: options.ItemFeatures = None,
+    user_features: options.UserFeatures = None,
+    trusted_feature: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN", help="A feature that looks like an outcome, but was known beforehand."
+        ),
     ] = None,
-    item_features: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A table of item_id and features, for a policy.")
-    ] = None,
-    user_features: Annotated[str | None, typer.Option(metavar="FILE", help="The same by user_id.")] = None,
     *,
     reading: Reading,
     as_json: options.Json = False,
@@ -61,5 +63,14 @@ def command(
     choices = {"reward": reward, "propensities": propensities, "candidates": candidates, "clip": clip}
     scoring = {"policy": policy, "train": train, "replay": replay, "top": top, "examination": curve}
     features = {"features": feature, "item_features": item_features, "user_features": user_features}
-    result = evaluate(log, target, context=context, **features, **choices, **scoring, **reading)
+    result = evaluate(
+        log,
+        target,
+        context=context,
+        trusted_features=trusted_feature,
+        **features,
+        **choices,
+        **scoring,
+        **reading,
+    )
     present(result.to_dict(), lambda: evaluation_document(result), as_json)

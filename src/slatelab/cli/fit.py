@@ -19,14 +19,21 @@ def command(
     ] = "pbm",
     test: Annotated[str | None, typer.Option(metavar="LOG", help="Score the fit on this log.")] = None,
     holdout: Annotated[
-        float, typer.Option(help="Without --test, score it on this last share of pages.")
-    ] = 0.2,
+        str,
+        typer.Option(
+            metavar="SHARE|DATE",
+            help="Without --test, score it on this last share of pages, or from this date on.",
+        ),
+    ] = "0.2",
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.svg", help="Plot the examination curve: .svg, .pdf or .png.")
     ] = None,
     save: Annotated[
         Path | None, typer.Option(metavar="FILE.npz", help="Save the fitted world, for a study's world.path.")
     ] = None,
+    feature: options.Features = None,
+    item_features: options.ItemFeatures = None,
+    user_features: options.UserFeatures = None,
     *,
     reading: Reading,
     as_json: options.Json = False,
@@ -34,5 +41,6 @@ def command(
     """Fit a click model to a log, and score it on held-out pages."""
     from slatelab.report.fit import fit_document
 
-    result = slatelab.fit(log, model, test, holdout, out=out, save=save, **reading)
+    features = {"features": feature or (), "item_features": item_features, "user_features": user_features}
+    result = slatelab.fit(log, model, test, holdout, out=out, save=save, **features, **reading)
     present(result.to_dict(), lambda: fit_document(result), as_json)

@@ -12,6 +12,15 @@ Study = Annotated[str, typer.Argument(metavar="STUDY", help="A study file, or a 
 Changes = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Change a key of the study.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 
+# Of the commands that take features.
+Features = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="A column of the log that a policy may see.")
+]
+ItemFeatures = Annotated[
+    str | None, typer.Option(metavar="FILE", help="A table of item_id and features, for a policy.")
+]
+UserFeatures = Annotated[str | None, typer.Option(metavar="FILE", help="The same by user_id.")]
+
 # Of the commands that score a policy on a log.
 Reward = Annotated[
     str | None,

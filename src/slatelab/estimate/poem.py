@@ -23,6 +23,7 @@ from slatelab.logs.files import Source
 from slatelab.logs.log import Log
 from slatelab.logs.read import read_log
 from slatelab.logs.score_file import FORMAT, read_scores
+from slatelab.logs.selection import refuse_clicked_pages_only
 from slatelab.stats.plackett_luce import gain_gradient, position_propensities
 from slatelab.stats.statistic import Units
 from slatelab.worlds.contract import MAX_SLATE
@@ -58,6 +59,7 @@ def learn(log: Source | Log, **options: object) -> Learned:
     chosen = LearnOptions.checked(**options)
     logger = LoggingPolicy.of(read_log(log, **chosen.read_options()), chosen.candidates, chosen.propensities)
     log, pairs = logger.log, logger.pairs
+    refuse_clicked_pages_only(log)
     if logger.slots > MAX_SLATE:
         raise InputError(f"{log.name} has {logger.slots} positions, and a policy fills at most {MAX_SLATE}")
     training, _ = logger.split(chosen.holdout)

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from slatelab.errors import InputError
+from slatelab.logs.holdout import Holdout, first_page_from, share_or_moment
 from slatelab.logs.reading import Reading
 
 if TYPE_CHECKING:
@@ -115,13 +116,14 @@ class Log:
             return slice(first[0], first[0] + lengths.sum()) if len(first) else slice(0)
         return np.repeat(first - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
 
-    def split(self, holdout: float) -> tuple["Log", "Log"]:
-        """The earlier pages, and the last `holdout` share of them. Both keep the id tables.
+    def split(self, holdout: Holdout) -> tuple["Log", "Log"]:
+        """The earlier pages, and the last `holdout` share or those from that date on, with the id tables.
 
         Pages with the same time stay together, unless that would halve or double either part.
         """
-        if not 0 <= holdout < 1:
-            raise InputError(f"holdout is {holdout}; give a share from 0 to below 1, such as 0.2")
+        if isinstance(holdout := share_or_moment(holdout), datetime):
+            cut = first_page_from(holdout, self.time, self.name)
+            return self.take(slice(0, cut)), self.take(slice(cut, None))
         held = min(max(round(self.pages * holdout), 1), self.pages - 1) if holdout else 0
         cut = self.pages - held
         if self.time is not None and held:

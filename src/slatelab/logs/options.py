@@ -4,7 +4,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from slatelab.settings import Probability, Settings, StudyFile, validated
+from slatelab.logs.sources import StudyLog, readable
+from slatelab.settings import Probability, Settings, validated
 
 
 class ReadOptions(Settings):
@@ -13,8 +14,8 @@ class ReadOptions(Settings):
     columns: dict[str, str] = Field(default_factory=dict)
     """Your name for each column that is not recognised, as in `item_id = "sku"`. "" leaves a column out."""
 
-    events: StudyFile | None = None
-    """A separate file of clicks and purchases, joined to the shown items by request id and item id."""
+    events: StudyLog | None = None
+    """Separate files of clicks and purchases, joined to the shown items by request id and item id."""
 
     event_types: dict[str, Literal["impression", "click", "purchase", "other"]] = Field(default_factory=dict)
     """What each event name stands for, where it is not recognised, as in `like = "click"`."""
@@ -44,4 +45,5 @@ class ReadOptions(Settings):
 
     def read_options(self) -> dict[str, Any]:
         """The keyword arguments for `read_log`, without the fields of a subclass."""
-        return {name: value for name, value in self if name in ReadOptions.model_fields}
+        options = {name: value for name, value in self if name in ReadOptions.model_fields}
+        return options | {"events": self.events and readable(self.events)}

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from slatelab.engine.random import generator
-from slatelab.logs.log import Log, number_keys
+from slatelab.logs.groups import combined, situations
+from slatelab.logs.log import Log
 
-DAY = 86_400
 _NEARLY_ALL = 0.99
 _MOST_VALUES = 5_000  # distinct propensities; a policy with more does not draw uniformly
 _TRIED = 12  # the commonest high and low propensities, whose differences may be 1 - epsilon
@@ -56,21 +56,6 @@ def propensities_ignore_visitor(log: Log) -> bool:
     return _are_frequencies(log, by_day=False) or (
         log.time is not None and _are_frequencies(log, by_day=True)
     )
-
-
-def situations(log: Log, by_day: bool = True) -> np.ndarray:
-    """By page: a number for its query, segment and day, which any ranker may know."""
-    day = (log.time // DAY).astype(np.int64) if by_day and log.time is not None else None
-    return combined(log.query, *(part for part in (log.segment, day) if part is not None))
-
-
-def combined(first: np.ndarray, *others: np.ndarray) -> np.ndarray:
-    """A number from 0 for each combination of these whole numbers."""
-    for codes in others:
-        codes = codes - codes.min()
-        width = np.int64(codes.max()) + 1
-        first = number_keys(first * width + codes, (int(first.max()) + 1) * int(width))[1]
-    return first
 
 
 def _are_frequencies(log: Log, by_day: bool) -> bool:

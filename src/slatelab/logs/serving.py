@@ -12,7 +12,11 @@ from slatelab.logs.values import numbers
 def serving_columns(sheet: Sheet, layout: Arrangement) -> dict[str, np.ndarray]:
     """Those of `SERVING` that the sheet has."""
     fields = {}
-    for name in filter(sheet.filled, SERVING):
+    for name in SERVING:
+        if not sheet.filled(name):
+            if name in sheet.columns:  # trackers have a place for it, used or not
+                sheet.reading.columns.pop(name, None)
+            continue
         try:
             values = numbers(sheet, name, LOG_COLUMNS[name])[layout.source]
         except InputError as error:

@@ -8,6 +8,7 @@ import numpy as np
 from slatelab.clicks.fitting.pages import Pages
 from slatelab.engine.random import generator
 from slatelab.errors import InputError
+from slatelab.logs.holdout import Holdout, share_or_moment
 from slatelab.logs.log import MAX_POSITIONS, MONEY, Log, number_pairs
 from slatelab.logs.positions import Cells, Separation, separation
 
@@ -32,10 +33,10 @@ class Split(NamedTuple):
         return found
 
 
-def hold_out(log: Log, share: float) -> tuple[Log, Log]:
+def hold_out(log: Log, holdout: Holdout) -> tuple[Log, Log]:
     """The log without its last pages, and those pages. Counts that have no times are split at random."""
-    train, held_out = log.split(share)
-    if log.impressions is None or log.time is not None or not share:
+    train, held_out = log.split(share := share_or_moment(holdout))
+    if log.impressions is None or log.time is not None or not isinstance(share, float) or not share:
         return train, held_out
     rng = generator("hold out")
     clicks = rng.binomial(log.click, share).astype(np.int32)

@@ -20,9 +20,11 @@ from slatelab.estimate.off_policy.options import EvaluateOptions
 from slatelab.estimate.off_policy.scoring import counted_rows, described, score_target
 from slatelab.estimate.off_policy.tabulated import tabulated_target
 from slatelab.logs.files import Source
+from slatelab.logs.leakage import refuse_leaks
 from slatelab.logs.log import Log
 from slatelab.logs.read import read_log
 from slatelab.logs.score_file import Scores, read_scores
+from slatelab.logs.selection import refuse_clicked_pages_only
 from slatelab.policies.contract import AnyPolicySettings, PolicySettings
 from slatelab.policies.deploy import NamedPolicy, deploy
 from slatelab.policies.random import RandomSettings
@@ -52,9 +54,10 @@ def evaluate(log: Source | Log, target: _Target = "uniform", **options: Any) -> 
         scores = read_scores(policy.path)
     elif policy is None:
         scores = read_scores(cast(Source, target))
-    logger = LoggingPolicy.of(
-        read_log(log, **features, **chosen.read_options()), chosen.candidates, chosen.propensities
-    )
+    log = read_log(log, **features, **chosen.read_options())
+    refuse_clicked_pages_only(log)
+    refuse_leaks(log, log.context | log.features, chosen.trusted_features)
+    logger = LoggingPolicy.of(log, chosen.candidates, chosen.propensities)
     if scores is not None:
         return evaluate_scores(logger, scores, chosen)
     assert policy is not None

@@ -48,5 +48,7 @@ class EvaluateOptions(LogOptions):
     """Which policy of a study file is the target."""
     train: float = Field(0.5, gt=0, lt=1)
     """A policy learns from this first share of the log, is frozen, and is scored on the rest."""
+    trusted_features: list[str] = Field([])
+    """Features that were known before the page was shown, however well they foretell its clicks."""
     replay: bool = False
     """Score the policy while it learns, at the first position, instead of freezing it."""

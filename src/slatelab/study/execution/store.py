@@ -86,7 +86,10 @@ def _plain(value: object) -> object:
         return [_plain(entry) for entry in value]
     if isinstance(value, Path):
         status = value.stat()
-        return _content(value, status.st_ino, status.st_size, status.st_ctime_ns)
+        partitions = [
+            part for part in value.parts[:-1] if "=" in part
+        ]  # read as columns, like date=2024-06-30
+        return _content(value, status.st_ino, status.st_size, status.st_ctime_ns), partitions
     return value
 
 

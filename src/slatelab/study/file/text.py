@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from slatelab.engine.sources import digest
 from slatelab.errors import InputError, unknown
+from slatelab.logs.sources import InMemory, stamped
 from slatelab.settings import OF_FORMER_KIND, Settings, validated
 from slatelab.study.file.bundled import bundled_files
 from slatelab.study.file.settings import dotted
@@ -20,6 +21,7 @@ S = TypeVar("S", bound=Settings)
 Overrides = Mapping[str, object] | Iterable[str]
 
 MAX_CELLS = 2_000
+_LOGS = ("path", "events")
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,11 @@ class StudyText:
             table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except (tomllib.TOMLDecodeError, UnicodeDecodeError, OSError) as error:
             raise InputError(f"{source} cannot be read as TOML in UTF-8: {error}") from error
+        text = StudyText(path.stem, str(source), path.resolve().parent, table, None).changed(changes)
+        if _is_in_memory(text.table):
+            return text
         sets = [word for key, value in changes.items() for word in ("--set", f"{key}={inline_toml(value)}")]
-        command = shlex.join(["slatelab", "run", str(source), *sets])
-        return StudyText(path.stem, str(source), path.resolve().parent, table, command).changed(changes)
+        return replace(text, command=shlex.join(["slatelab", "run", str(source), *sets]))
 
     @property
     def hash(self) -> str:
@@ -74,6 +78,9 @@ class StudyText:
                 _assign(table, key, _copy(value))
             except ValueError as error:
                 raise InputError(f"{self.origin}: {key}: {error}") from error
+        for name, keys in ("world", _LOGS), ("vary", [f"world.{key}" for key in _LOGS]):
+            if isinstance(part := table.get(name), dict):  # a frame is hashed once, not for each variant
+                part |= {key: stamped(part[key]) for key in keys if key in part}
         return replace(self, table=table)
 
     def grid(self) -> list[dict[str, object]]:
@@ -99,6 +106,13 @@ def _copy(value: object) -> Any:
     if isinstance(value, Mapping):
         return {key: _copy(entry) for key, entry in value.items()}
     return [_copy(entry) for entry in value] if isinstance(value, list | tuple) else value
+
+
+def _is_in_memory(value: object) -> bool:
+    """Whether it holds a log that no command could name."""
+    if isinstance(value, dict | list):
+        return any(map(_is_in_memory, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, InMemory)
 
 
 def _parse_override(text: str) -> tuple[str, object]:

@@ -1,15 +1,23 @@
 """From settings to a fitted log. Settings that leave the fit unchanged share it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
 from threading import RLock
 from typing import Any, TypeVar
+
+import numpy as np
 
 from slatelab.clicks.fitting.split import hold_out
 from slatelab.engine.sources import digest
 from slatelab.errors import InputError
 from slatelab.logs.features import with_features
+from slatelab.logs.leakage import leak, refuse_leaks
+from slatelab.logs.log import Log, sort_keys
 from slatelab.logs.options import ReadOptions
 from slatelab.logs.read import read_log
+from slatelab.logs.selection import refuse_clicked_pages_only
+from slatelab.logs.sources import each_part, readable
 from slatelab.worlds.log.candidates import read_candidates
 from slatelab.worlds.log.fitted import FittedLog
 from slatelab.worlds.log.options import LogOptions
@@ -18,43 +26,81 @@ from slatelab.worlds.offers import Listed
 
 T = TypeVar("T")
 
+_READING = tuple(ReadOptions.model_fields)
+_FURTHER = ("path", "holdout", "features", "trusted_features", "item_features", "user_features")
 _KEPT = 8  # a log, its candidates, and a fit of each click model
 _recent: dict[str, Any] = {}
 _lock = RLock()
 
 
 def load_fitted(settings: LogOptions) -> tuple[FittedLog, Listed | None]:
-    options = (
-        *settings.read_options().values(),
-        settings.features,
+    given = dict(settings)
+    files = (
+        *each_part(settings.path),
+        *each_part(settings.events),
         settings.item_features,
         settings.user_features,
     )
-    source = digest(str(settings.path), settings.path, settings.holdout, *options)
+    source = digest([given[key] for key in (*_READING, *_FURTHER)], *files)
     saved = _once(source, lambda: _read(settings))
     train, held_out, listed, model = saved.train, saved.held_out, None, settings.clicks.model or saved.model
     if path := settings.candidates:
         source = digest(source, path)
-        train, held_out, listed = _once(source, lambda: read_candidates(path, *saved[:2], settings.columns))
-    solution = saved.solution if model == saved.model and not listed else None
+        train, held_out, listed = _once(source, lambda: _with_candidates(path, saved, settings))
     return _once(
-        digest(source, model), lambda: FittedLog(train, held_out, model, listed and listed[:2], solution)
+        digest(source, model), lambda: FittedLog(train, held_out, model, listed and listed[:2])
     ), listed
 
 
 def _read(settings: LogOptions) -> Saved:
     path, tables = settings.path, (settings.item_features, settings.user_features, settings.columns)
-    if path.suffix.lower() != SUFFIX:
-        log = with_features(read_log(path, features=settings.features, **settings.read_options()), *tables)
-        return Saved(*hold_out(log, settings.holdout), "auto", None)
-    for key, value in settings:
-        is_default = key not in LogOptions.model_fields or value == LogOptions.model_fields[key].get_default(
-            call_default_factory=True
+    if isinstance(path, Path) and path.suffix.lower() == SUFFIX:
+        _refuse_keys(settings, ("holdout", "features", *_READING), f"{path.name} is already read and split")
+        saved = read_world(path)
+        _refuse_misleading(saved.train, settings)
+        held_out = with_features(saved.held_out, *tables)
+        train = replace(
+            saved.train, item_features=held_out.item_features, user_features=held_out.user_features
         )
-        if key in ("holdout", "features", *ReadOptions.model_fields) and not is_default:
-            raise InputError(f"world.{key}: {path.name} is already read and split; leave the key out")
-    saved = read_world(path)
-    return saved._replace(held_out=with_features(saved.held_out, *tables))
+        return Saved(train, held_out, saved.model)
+    if isinstance(source := readable(path), Log):
+        _refuse_keys(settings, [key for key in _READING if key != "columns"], "a Log is already read")
+    log = with_features(read_log(source, features=settings.features, **settings.read_options()), *tables)
+    _refuse_misleading(log, settings)
+    return Saved(*hold_out(log, settings.holdout), "auto")
+
+
+def _refuse_keys(settings: LogOptions, keys: Iterable[str], why: str) -> None:
+    for key in keys:
+        if dict(settings)[key] != LogOptions.model_fields[key].get_default(call_default_factory=True):
+            raise InputError(f"world.{key}: {why}; leave the key out")
+
+
+def _refuse_misleading(log: Log, settings: LogOptions) -> None:
+    refuse_clicked_pages_only(log)
+    refuse_leaks(log, log.features, settings.trusted_features)
+    if log.score is not None and "score" not in settings.trusted_features and (found := leak(log, log.score)):
+        raise InputError(
+            f"{log.name}: the column of scores leaks the outcome: {found}. If it is not the incumbent's, "
+            'leave it out with columns = { score = "" }. If it is, name score in trusted_features'
+        )
+
+
+def _with_candidates(path: Path, saved: Saved, settings: LogOptions) -> tuple[Log, Log, Listed]:
+    """Features of a request's candidates are checked on the fitted pages that showed only listed items."""
+    train, held_out, listed = read_candidates(path, saved.train, saved.held_out, settings.columns)
+    if listed.request is not None and listed.features:
+        items = np.int64(len(train.item_ids))
+        keys, order = sort_keys(
+            listed.request * items + listed.item, (train.pages + held_out.pages) * int(items)
+        )
+        wanted = train.page_of_row * items + train.item
+        place = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+        pages = np.logical_and.reduceat(keys[place] == wanted, train.starts[:-1])
+        entry = order[place[train.rows_of(pages)]]
+        shown = {name: values[entry] for name, values in listed.features.items()}
+        refuse_leaks(train.take(pages), shown, settings.trusted_features, str(path))
+    return train, held_out, listed
 
 
 def _once(key: str, make: Callable[[], T]) -> T:

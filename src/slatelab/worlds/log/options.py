@@ -5,7 +5,9 @@ from typing import Self
 from pydantic import Field, field_validator, model_validator
 
 from slatelab.errors import unknown
+from slatelab.logs.holdout import StudyHoldout
 from slatelab.logs.options import ReadOptions
+from slatelab.logs.sources import StudyLog
 from slatelab.settings import OF_FORMER_KIND, Settings, StudyFile, kinds
 from slatelab.worlds.contract import MAX_SLATE
 from slatelab.worlds.dynamics.settings import DynamicsSettings
@@ -39,10 +41,12 @@ class FittedClicks(Settings):
 class LogOptions(ReadOptions):
     """What to fit, and what to assume."""
 
-    path: StudyFile
-    """The log, or a world that `slatelab fit --save` wrote (.npz)."""
-    holdout: float = Field(0.2, ge=0, lt=1)
-    """The last share of pages, by time. Their clicks check the fit and never change it."""
+    path: StudyLog
+    """The log: a file, a folder, a pattern or a list of them, and from Python a frame or a `Log`. Or a world
+    that `slatelab fit --save` wrote (.npz)."""
+    holdout: StudyHoldout = 0.2
+    """The last share of pages, from 0 to below 1, or a date from which pages are held out. Their clicks check
+    the fit and never change it."""
     tolerance: float = Field(0.1, gt=0)
     """The held-out check fails where clicks clearly miss the forecast by more than this share overall, or by
     twice this share in a position, day, segment or other slice."""
@@ -58,7 +62,9 @@ class LogOptions(ReadOptions):
     user_features: StudyFile | None = None
     """The same by `user_id`."""
     features: list[str] = Field([])
-    """Columns of the log itself that policies may see. Name none that is an outcome."""
+    """Columns of the log itself that policies may see. One that leaks the outcome is refused."""
+    trusted_features: list[str] = Field([])
+    """Features that were known before the page was shown, however well they foretell its clicks."""
     reorder_only: bool = False
     """A visit's candidates are just the items of one logged page."""
     unseen_quality: float = Field(1.0, ge=0)

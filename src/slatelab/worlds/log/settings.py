@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from slatelab.logs.sources import each_part, size_of
 from slatelab.worlds.contract import WorldSettings
 from slatelab.worlds.log.options import LogOptions
 
@@ -30,6 +31,8 @@ class LogSettings(WorldSettings, LogOptions):
 
     def footprint(self, policies: int) -> int:
         """Candidates cannot be counted without reading the log. This allows one for each 200 bytes of it."""
-        size = self.path.stat().st_size + (self.candidates.stat().st_size * 10 if self.candidates else 0)
+        size = sum(map(size_of, each_part(self.path))) + (
+            size_of(self.candidates) * 10 if self.candidates else 0
+        )
         dynamics = self.dynamics.footprint(self.visits_per_day or size // 2000, size // 200, self.slate or 10)
         return size // 2 * (1 + policies) + dynamics * policies
