@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
+from slatelab.cli import options
 from slatelab.cli.reading import Reading, reads_log
 
 
 @reads_log
 def command(
-    log: Annotated[Path, typer.Argument(metavar="LOG", help="A click log.")],
+    log: options.LogFiles,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The study file, which must be new.")] = Path(
         "study.toml"
     ),

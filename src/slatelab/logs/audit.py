@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from slatelab.logs.files import Source
+from slatelab.logs.incumbent import Incumbent
 from slatelab.logs.log import MONEY, Log
 from slatelab.logs.positions import Cells
 from slatelab.logs.questions import Question, questions
@@ -35,6 +36,7 @@ class Audit:
     totals: dict[str, float | str]  # items, and whichever of queries, users, times and money the log has
     positions: list[Position]
     questions: list[Question]
+    incumbent: Incumbent
 
     @property
     def rejected(self) -> dict[str, int]:
@@ -62,6 +64,7 @@ class Audit:
             "first_position": reading.first_position,
             "notes": reading.notes,
             "positions": [position._asdict() for position in self.positions],
+            "incumbent": self.incumbent._asdict(),
             "questions": [question._asdict() for question in self.questions],
         }
 
@@ -70,7 +73,7 @@ def audit(source: Source | Log, columns: Mapping[str, str] | None = None, **opti
     """Reads a log as `read_log` does, and accounts for it."""
     log = read_log(source, columns, **options)
     counted = log.impressions is not None
-    positions = list(_click_rates(log))
+    positions, incumbent = list(_click_rates(log)), Incumbent.of(log)
     return Audit(
         log,
         log.reading or Reading(),
@@ -79,7 +82,8 @@ def audit(source: Source | Log, columns: Mapping[str, str] | None = None, **opti
         clicks=int(log.click.sum()),
         totals=dict(_totals(log)),
         positions=positions,
-        questions=list(questions(log)),
+        questions=list(questions(log, incumbent)),
+        incumbent=incumbent,
     )
 
 

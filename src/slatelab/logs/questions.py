@@ -5,10 +5,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from slatelab.logs.incumbent import Incumbent
 from slatelab.logs.log import MONEY, Log
 from slatelab.logs.positions import HINT, Cells, separation
+from slatelab.logs.randomisation import random_pages
+from slatelab.logs.selection import clicked_pages_only
 
 FEW_CLICKS = 400  # with fewer, the overall click rate alone is uncertain by more than a tenth of itself
+_RANDOM_CLICKS = 30  # on random pages, for them to say anything
 
 Answer = Literal["yes", "partly", "no"]
 Finding = tuple[Answer, str]
@@ -20,13 +24,13 @@ class Question(NamedTuple):
     why: str
 
 
-def questions(log: Log) -> Iterator[Question]:
+def questions(log: Log, incumbent: Incumbent) -> Iterator[Question]:
     clicks, bias = _clicks(log), _position_bias(log)
     on_clicks = {
         "How much does position matter?": bias,
         "Which items attract clicks, position aside?": _attraction(log, bias),
         "How do users scan a page?": _whole_pages(log, bias),
-        "Which policy wins in a world fitted to this log?": _simulation(log, bias),
+        "Which policy wins in a world fitted to this log?": _simulation(log, bias, incumbent),
         "What would another policy have earned?": _off_policy(log),
     }
     for question, finding in on_clicks.items():
@@ -41,6 +45,8 @@ def _clicks(log: Log) -> Finding:
     clicks = int(log.click.sum())
     if not clicks:
         return "no", "the log has no clicks"
+    if cause := clicked_pages_only(log):
+        return "no", cause
     return "partly" if clicks < FEW_CLICKS else "yes", f"only {clicks:,} clicks, so intervals will be wide"
 
 
@@ -71,10 +77,39 @@ def _whole_pages(log: Log, bias: Finding) -> Finding:
     return "yes", "pages are whole, so every click model can be fitted"
 
 
-def _simulation(log: Log, bias: Finding) -> Finding:
+def simulation(log: Log, incumbent: Incumbent) -> Finding:
+    """Whether a world fitted to this log can say which policy wins."""
+    return _simulation(log, _position_bias(log), incumbent)
+
+
+def _simulation(log: Log, bias: Finding, incumbent: Incumbent) -> Finding:
     if bias[0] != "yes" and np.ptp(log.position):
         return bias[0], "a policy that reorders items cannot be judged until positions are told from items"
-    return "yes", "for policies that choose among the items that this log showed"
+    scope = "for policies that choose among the items that this log showed"
+    if incumbent.personalisation == "fixed" or incumbent.propensities_ignore_visitor:
+        return "yes", scope
+    if (random := round(incumbent.random_share * log.pages)) and (
+        incumbent.random_share == 1 or log.click[random_pages(log)[log.page_of_row]].sum() >= _RANDOM_CLICKS
+    ):
+        return "yes", f"{scope}; its random pages show what the incumbent knew"
+    if incumbent.scored_share > 0.5 and not incumbent.score_leak:
+        return "yes", f"{scope}; the logged score shows what the incumbent knew"
+    if not random and log.propensity is not None and np.mean(log.propensity < 0.9) > 0.5:
+        return "yes", f"{scope}; the propensities show what the incumbent knew"
+    cures = "Log the score, log the candidates, or randomise a share of pages"
+    if random:
+        return (
+            "partly",
+            f"its {random:,} random pages have too few clicks to show what the incumbent knew. {cures}",
+        )
+    if incumbent.shuffled_share:
+        return "partly", f"shuffled pages judge a new order, but not other items. {cures}"
+    if incumbent.personalisation == "personal":
+        return "partly", f"the incumbent knows its users, so intervals will be wide. {cures}"
+    return "partly", (
+        f"the incumbent may have known its visitors, so intervals will be wide. {cures}. If it used nothing "
+        'but the query and segment, state incumbent_knows = "query"'
+    )
 
 
 def _off_policy(log: Log) -> Finding:

@@ -53,6 +53,7 @@ def audit_document(audit: "Audit") -> Document:
         Section(f"{audit.log.name} ({audit.reading.layout})", lines),
         Section("Read, used and rejected", list(_account(audit))),
         Section("Click rate by position", by_position("positions", header, rows)),
+        Section("How the pages were served", list(audit.incumbent.lines())),
         Section(
             "What this log can answer", [Facts(answers, {"yes": "good", "partly": "neutral", "no": "bad"})]
         ),

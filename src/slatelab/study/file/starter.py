@@ -2,16 +2,25 @@
 
 import os
 import textwrap
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
 from slatelab.errors import InputError
-from slatelab.files import replacing
+from slatelab.files import replacing, write_table
+from slatelab.logs.files import Source
+from slatelab.logs.incumbent import Incumbent
+from slatelab.logs.log import Log
+from slatelab.logs.questions import simulation
+from slatelab.logs.read import read_log
+from slatelab.logs.write import to_frame
 from slatelab.study.file.text import inline_toml
 from slatelab.worlds.log.settings import LogSettings
 
+_FILES = ("path", "events", "candidates", "item_features", "user_features")
 _MOST_VISITS_A_RUN = 100_000  # keeps the first study short
 
 _STUDY = """\
@@ -26,12 +35,13 @@ useful_lift = 0.01   # the smallest lift worth an A/B test
 
 [world]
 kind = "log"
-{reading}holdout = 0.2        # the last share of pages: they check the fit, and never change it
+{reading}holdout = 0.2        # the last share of pages, or a date: they check the fit, and never change it
 tolerance = 0.1      # how far held-out clicks may miss the forecast
 {visits}
 # slate = {slots}         # the log's usual page length
 # reorder_only = true              # only reorder each logged page, or:
 # candidates = "candidates.csv"    # list what may be shown, by query and item_id
+# incumbent_knows = "query"        # only if the ranker used nothing but the query and segment
 {tables}
 [world.clicks]
 model = "auto"       # chooses {model} on this log; or pbm, cascade, dcm, dbn, ubm, ccm
@@ -53,21 +63,43 @@ runs = 16
 """
 
 
-def write_study(log: str | Path, out: str | Path = "study.toml", **options: object) -> Path:
-    """`options` are those of `read_log`. A file that exists is never replaced."""
-    log, out = Path(log), Path(out)
-    _require_new(out)
-    if not log.is_file():
-        raise InputError(f"{log} is not a file; a study names one file as its log")
-    settings = LogSettings.checked(kind="log", path=log, **options)
+def write_study(log: Source | Log, out: str | Path = "study.toml", **options: Any) -> Path:
+    """`options` are those of `read_log`. No file is ever replaced.
+
+    A study file cannot name a frame or a Log, so such a log is saved beside it.
+    """
+    _require_new(out := Path(out))
+    given = {key: value for key, value in {"path": log, **options}.items() if value is not None}
+    if all(_is_on_disk(given[key]) for key in _FILES if key in given):
+        return _write(out, given)
+    read = read_log(log, **options)
+    tables = {"item_features": read.item_features, "user_features": read.user_features}
+    frames = {key: frame.reset_index() for key, frame in tables.items() if frame is not None}
+    frames["path"] = to_frame(replace(read, item_features=None, user_features=None))
+    paths = {key: out.with_name(f"{out.stem}-{'log' if key == 'path' else key}.parquet") for key in frames}
+    for path in paths.values():
+        _require_new(path)
+    with ExitStack() as undo:
+        for key, frame in frames.items():
+            undo.callback(write_table(frame, paths[key]).unlink)
+        _write(out, {**paths, "features": list(read.features)})
+        undo.pop_all()
+    return out
+
+
+def _write(out: Path, options: dict[str, Any]) -> Path:
+    settings = LogSettings.checked(kind="log", **options)
     world: Any = settings.load()
     folder, traffic, days = out.resolve().parent, world.traffic, 14
 
-    keys = ["path", *(key for key in options if options[key] not in (None, {}, []))]
-    given = {key: dict(settings)[key] for key in keys}
-    given |= {key: _as_written(value, folder) for key, value in given.items() if isinstance(value, Path)}
+    given = {key: dict(settings)[key] for key in ("path", *options) if options[key] not in ({}, [])}
+    given |= {key: _as_written(options[key], folder) for key in _FILES if key in given}
     tables = {key: value for key, value in given.items() if isinstance(value, dict)}  # after the plain keys
+    incumbent = Incumbent.of(world.train)
+    answer, why = simulation(world.train, incumbent)
     findings = [
+        " ".join(incumbent.lines()),
+        f"Can this log say which policy wins? {answer.capitalize()}: {why}.",
         f"Held-out check: {world.calibration.status}. {world.calibration.message}",
         world.withheld,
         *world.notes,
@@ -104,7 +136,23 @@ def _require_new(out: Path) -> None:
         raise InputError(f"{out} already exists; name a new file with --out")
 
 
-def _as_written(path: Path, folder: Path) -> str:
+def _is_on_disk(source: object) -> bool:
+    return (
+        all(map(_is_on_disk, source))
+        if isinstance(source, list | tuple)
+        else isinstance(source, str | os.PathLike)
+    )
+
+
+def _as_written(source: Any, folder: Path) -> str | list[str]:
+    """Folders and patterns stay so, and take in files that are added later."""
+    if not isinstance(source, list | tuple):
+        source = [source]
+    paths = [_from(folder, Path(part).expanduser()) for part in source]
+    return paths if len(paths) > 1 else paths[0]
+
+
+def _from(folder: Path, path: Path) -> str:
     """A path near the study's folder is made relative."""
     near = path.resolve().is_relative_to(folder.parent) and folder.parent != folder.parent.parent
     return Path(os.path.relpath(path.resolve(), folder) if near else path.resolve()).as_posix()
