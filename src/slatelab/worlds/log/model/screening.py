@@ -43,20 +43,14 @@ def echoes_clicks(values: np.ndarray, rows: Rows, query: np.ndarray) -> bool:
         return np.bincount(query, amounts)[query] / np.bincount(query, weights)[query]
 
     rate = query_mean(clicks, expected).clip(1e-9)
-    surplus = clicks - expected * rate
-    noise = (
-        freedom
-        * (1 - np.average(usual, weights=rows.shown))
-        / max((surplus**2 / (expected * rate)).sum(), 1e-9)
-    )
+    surplus = (clicks - expected * rate) / np.sqrt(expected * rate)
+    noise = freedom * (1 - np.average(usual, weights=rows.shown)) / max(surplus @ surplus, 1e-9)
     luckiest = np.empty(len(values))  # the same values, dealt within each query in the order of the clicks
-    luckiest[np.lexsort((surplus / (expected * rate + 1), query))] = values[np.lexsort((values, query))]
-    ours, most = (
-        (ranked - query_mean(ranked * expected, expected)) @ (surplus / np.sqrt(expected * rate))
-        for ranked in (values, luckiest)
-    )
+    luckiest[np.lexsort((surplus, query))] = values[np.lexsort((values, query))]
+    middle = query_mean(values, np.ones(len(values)))
     real = max(1 - noise * (1 - 2 * np.sqrt(2 / freedom)), 0)
-    return bool(most > 0 and ours / most > np.sqrt(real) + 2 * np.sqrt(min(noise, 1) / freedom))
+    bound = np.sqrt(real) + 2 * np.sqrt(min(noise, 1) / freedom)
+    return bool((values - middle) @ surplus > bound * (luckiest - middle) @ surplus > 0)
 
 
 def select(variables: np.ndarray, rows: Rows, always: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -149,7 +149,7 @@ def _selection_terms(knowledge: Knowledge, leading: list[int], changed: bool, ch
     if knowledge == "scores":
         return [*terms, Term(LEFT_OUT, ONE, 0.1), *(Term(LEFT_OUT, at, 0.04) for at in leading)]
     if hidden or not changed:  # else it may follow these very clicks
-        terms += [Term(USUAL, ONE, 0.5, 0.3), Term(USUAL, USUAL, 0.1)]
+        terms += [Term(USUAL, ONE, 1.0 if hidden else 0.5, 0.4), Term(USUAL, USUAL, 0.1)]
     terms += [Term(UNSEEN, ONE, 0.4), *(Term(UNSEEN, at, 0.1) for at in leading)]
     if hidden:
         terms += [Term(LEFT_OUT, ONE, 0.7, hidden=True)]
