@@ -40,7 +40,7 @@ class Described(NamedTuple):
 def with_described(tables: Tables, requests: int, parts: Iterable[Described]) -> Tables:
     """Whatever a part leaves out is blank. A name that is taken gets its level in front, as "item_price"."""
     parts = [part for part in parts if part.features]
-    offers = np.unique(np.concatenate([tables.offers, *(p.codes for p in parts if p.level == "offer")]))
+    offers = _distinct(np.concatenate([tables.offers, *(p.codes for p in parts if p.level == "offer")]))
     sizes = {
         "user": 0 if tables.user_ids is None else len(tables.user_ids),
         "item": len(tables.item_ids),
@@ -82,8 +82,14 @@ def offer_by_request(
 ) -> np.ndarray:
     """Point each request that has a list at it. The rest go on pointing into `others`. Returns the offers."""
     width = np.int64(candidate.max() + 1)
-    request, candidate = np.divmod(np.unique(request * width + candidate), width)
+    request, candidate = np.divmod(_distinct(request * width + candidate), width)
     bounds = len(others) + np.searchsorted(request, np.arange(len(requests) + 1))
     listed = np.diff(bounds) > 0
     requests["first"][listed], requests["end"][listed] = bounds[:-1][listed], bounds[1:][listed]
     return np.append(others, candidate).astype(np.int32)
+
+
+def _distinct(keys: np.ndarray) -> np.ndarray:
+    """As `np.unique`, whose hashing is many times slower on millions of keys."""
+    keys = np.sort(keys)
+    return keys[np.diff(keys, prepend=-1) > 0]

@@ -38,7 +38,7 @@ HABITS = {
     "rivalry": Habit(0.0, 0.3, 0.0, 4.0),  # what an item loses to the others on its page
 }
 
-_CHAIN = {"stop": None, "give_up": None}
+_CHAIN: dict[str, float | None] = {"stop": None, "give_up": None}
 MODELS: dict[str, dict[str, float | None]] = {  # each habit is fitted (None), fixed or, if left out, 0
     "auto": dict.fromkeys(HABITS),
     "pbm": {"keenness": None},

@@ -31,6 +31,8 @@ class Design(NamedTuple):
     by_pair: np.ndarray  # float32 (pairs, variables)
     by_request: np.ndarray  # float32 (requests, variables)
     listed: Listed
+    bent: np.ndarray  # the variables of rankers. Each gives a further one: how far it lies above `knee`
+    knee: float  # about where a ranker starts to show an item
     terms: np.ndarray  # (terms, 2): each is the product of two variables
     user: np.ndarray  # by request
     vectors: np.ndarray  # float32 (pairs, dimensions): a 1, then what tastes are about; no columns if unused
@@ -71,6 +73,9 @@ def describe(design: Design, request: int, pair: int, unit: int, variables: Real
         for index in range(len(design.leaning)):
             variables[at + index] = listed.values[row, index]
             expected += design.leaning[index] * listed.values[row, index]
+    at += len(design.leaning)
+    for index in range(len(design.bent)):
+        variables[at + index] = max(variables[design.bent[index]] - design.knee, 0.0)
     return expected
 
 

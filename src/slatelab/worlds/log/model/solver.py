@@ -169,7 +169,7 @@ class Posterior:
         parameters, design = self.parameters, self.specification.design
         knowledge = self.shared[KNOWLEDGE] + self.knowledge_error + 0.05
         hidden = knowledge * design.spread + 0.03
-        self.left_out.prior.value = (0.3 * hidden) ** 2 if parameters.free[KNOWLEDGE] else 1e-9
+        self.left_out.prior.value = (0.35 * hidden) ** 2 if parameters.free[KNOWLEDGE] else 1e-9
         mean, precision = parameters.prior(knowledge, hidden)
         units = self.units.eliminate(sums.unit, sums.coupling)
         information = (

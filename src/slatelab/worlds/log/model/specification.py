@@ -19,7 +19,7 @@ from slatelab.worlds.log.model.offers import (
     USUAL,
     Design,
 )
-from slatelab.worlds.log.model.preference import Preference, infer
+from slatelab.worlds.log.model.preference import Preference, infer, normal_score
 from slatelab.worlds.log.model.screening import Rows, echoes_clicks, select
 from slatelab.worlds.log.model.variables import Variables
 
@@ -53,7 +53,13 @@ class Specification:
     @property
     def variables(self) -> int:
         design = self.design
-        return OWN_VARIABLES + design.by_pair.shape[1] + design.by_request.shape[1] + len(design.leaning)
+        return (
+            OWN_VARIABLES
+            + design.by_pair.shape[1]
+            + design.by_request.shape[1]
+            + len(design.leaning)
+            + len(design.bent)
+        )
 
 
 def specify(
@@ -92,7 +98,10 @@ def specify(
 
     names = [*variables.by_pair, *variables.by_request, *varying]
     at = {name: OWN_VARIABLES + index for index, name in enumerate(names)}
-    terms = _selection_terms(knowledge, [at[name] for name in leading], bool(first_showings), choices)
+    bent = [at[name] for name in rankers if name in leading]
+    bends = list(range(OWN_VARIABLES + len(names), OWN_VARIABLES + len(names) + len(bent)))
+    terms = _selection_terms(knowledge, [at[name] for name in leading], bends, bool(first_showings))
+    terms += [Term(bend, ONE, 0.2) for bend in bends]
     terms += [Term(at[name]) for name in names if name not in of_pages]
     terms += [Term(at[name], ONE if knowledge == "scores" else SHOWN, 0.3) for name in of_pages]
     terms += [Term(at[first], at[second], 0.2) for first, second in products]
@@ -104,6 +113,8 @@ def specify(
         _matrix(variables.by_pair, choices.pairs),
         _matrix(variables.by_request, len(choices.requests)),
         variables.listed(),
+        np.array(bent, np.uint32),
+        float(np.median(normal_score(choices.lengths - 0.5, choices.widths)).clip(0.25)) - 0.25,
         np.array([term[:2] for term in terms], np.uint32),
         np.ascontiguousarray(choices.requests["user"]),
         vectors,
@@ -138,7 +149,7 @@ def _ranked_by(scores: np.ndarray, choices: Choices) -> bool:
     return not len(falls) or (np.mean(falls >= 0) >= _IN_ORDER and np.mean(falls > 0) >= 0.5)
 
 
-def _selection_terms(knowledge: Knowledge, leading: list[int], changed: bool, choices: Choices) -> list[Term]:
+def _selection_terms(knowledge: Knowledge, leading: list[int], bends: list[int], changed: bool) -> list[Term]:
     """The first three have fixed places: the level, the incumbent's knowledge, and how ranks differ from it."""
     hidden = knowledge in ("unknown", "page scores")
     terms = [
@@ -147,13 +158,14 @@ def _selection_terms(knowledge: Knowledge, leading: list[int], changed: bool, ch
         Term(RANK, ONE, 0.5 * hidden),
     ]
     if knowledge == "scores":
-        return [*terms, Term(LEFT_OUT, ONE, 0.1), *(Term(LEFT_OUT, at, 0.04) for at in leading)]
+        return [*terms, Term(LEFT_OUT, ONE, 0.07), *(Term(LEFT_OUT, at, 0.03) for at in (*leading, *bends))]
     if hidden or not changed:  # else it may follow these very clicks
         terms += [Term(USUAL, ONE, 1.0 if hidden else 0.5, 0.4), Term(USUAL, USUAL, 0.1)]
     terms += [Term(UNSEEN, ONE, 0.4), *(Term(UNSEEN, at, 0.1) for at in leading)]
     if hidden:
-        terms += [Term(LEFT_OUT, ONE, 0.7, hidden=True)]
-        terms += [Term(DEPTH, at, 0.2, hidden=True) for at in (ONE, USUAL, *leading)]
+        terms += [Term(LEFT_OUT, at, 0.5, hidden=True) for at in (ONE, USUAL, *bends)]
+        terms += [Term(DEPTH, at, 0.3, hidden=True) for at in (ONE, USUAL)]
+        terms += [Term(DEPTH, at, 0.15, hidden=True) for at in leading]
     return terms
 
 
