@@ -31,8 +31,8 @@ class Design(NamedTuple):
     by_pair: np.ndarray  # float32 (pairs, variables)
     by_request: np.ndarray  # float32 (requests, variables)
     listed: Listed
-    bent: np.ndarray  # the variables of rankers. Each gives a further one: how far it lies above `knee`
-    knee: float  # about where a ranker starts to show an item
+    of_page: np.ndarray  # the variables that describe the incumbent's whole page
+    foreseen: np.ndarray  # (those, variables): their regression on the others, over the offers that it showed
     terms: np.ndarray  # (terms, 2): each is the product of two variables
     user: np.ndarray  # by request
     vectors: np.ndarray  # float32 (pairs, dimensions): a 1, then what tastes are about; no columns if unused
@@ -73,9 +73,6 @@ def describe(design: Design, request: int, pair: int, unit: int, variables: Real
         for index in range(len(design.leaning)):
             variables[at + index] = listed.values[row, index]
             expected += design.leaning[index] * listed.values[row, index]
-    at += len(design.leaning)
-    for index in range(len(design.bent)):
-        variables[at + index] = max(variables[design.bent[index]] - design.knee, 0.0)
     return expected
 
 
@@ -92,6 +89,13 @@ def _row_of(listed: Listed, request: int, pair: int) -> int:
 def as_shown(design: Design, request: int, expected: float, score: float, variables: Reals) -> None:
     """The incumbent chose it. A NaN `score` says that its place on the page is not known."""
     cut = design.cut[request]
+    for index in range(
+        len(design.of_page)
+    ):  # less its expected value, so that 0 is right for an unknown page
+        surplus = variables[design.of_page[index]]
+        for other in range(len(variables)):
+            surplus -= design.foreseen[index, other] * variables[other]
+        variables[design.of_page[index]] = 0.0 if math.isnan(score) else surplus
     if math.isnan(score):
         score = cut + design.spread * _depth((expected - cut) / design.spread)
     variables[SURPRISE], variables[RANK] = score - design.typical - variables[USUAL], score

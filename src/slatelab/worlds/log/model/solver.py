@@ -87,7 +87,9 @@ class Posterior:
             tastes,
             self.satisfaction.draw(rng) * free[self.parameters.habits.start],
         )
-        return self._values(self.shared + step, self.units.draw(step, rng), *small)
+        shared, misfit = self.shared + step, np.array([term.misfit for term in self.parameters.terms])
+        shared[self.parameters.weights] += misfit * self._hidden * rng.standard_normal(len(misfit))
+        return self._values(shared, self.units.draw(step, rng), *small)
 
     def forecast(self, pages: Observed, draw: Draw | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Each row's chance of a click and its attraction, in this draw or over the posterior."""
@@ -97,6 +99,16 @@ class Posterior:
         chances, attraction = np.empty((2, len(pages.pair)))
         forecast(pages, point, Scratch.of(point, self.specification.variables), chances, attraction)
         return chances, attraction
+
+    @property
+    def _knowledge(self) -> float:
+        """Rather more than the estimate, since it scales the doubt of other parameters."""
+        return float(self.shared[KNOWLEDGE] + self.knowledge_error / 2 + 0.05)
+
+    @property
+    def _hidden(self) -> float:
+        """The standard deviation of the log odds that only the incumbent saw."""
+        return self._knowledge * self.specification.design.spread + 0.03
 
     def _values(
         self,
@@ -166,11 +178,9 @@ class Posterior:
 
     def _newton_step(self, sums: Sums, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The step of the shared parameters, within their bounds, and the information on them."""
-        parameters, design = self.parameters, self.specification.design
-        knowledge = self.shared[KNOWLEDGE] + self.knowledge_error + 0.05
-        hidden = knowledge * design.spread + 0.03
+        parameters, hidden = self.parameters, self._hidden
         self.left_out.prior.value = (0.35 * hidden) ** 2 if parameters.free[KNOWLEDGE] else 1e-9
-        mean, precision = parameters.prior(knowledge, hidden)
+        mean, precision = parameters.prior(self._knowledge, hidden)
         units = self.units.eliminate(sums.unit, sums.coupling)
         information = (
             np.tril(sums.information) + np.tril(sums.information, -1).T + precision - units.information

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from slatelab.engine.tables import Columns
-from slatelab.worlds.log.model.choices import Choices
+from slatelab.worlds.log.model.choices import Choices, stretches
 from slatelab.worlds.log.model.offers import (
     DEPTH,
     LEFT_OUT,
@@ -19,7 +20,7 @@ from slatelab.worlds.log.model.offers import (
     USUAL,
     Design,
 )
-from slatelab.worlds.log.model.preference import Preference, infer, normal_score
+from slatelab.worlds.log.model.preference import Preference, infer
 from slatelab.worlds.log.model.screening import Rows, echoes_clicks, select
 from slatelab.worlds.log.model.variables import Variables
 
@@ -29,6 +30,7 @@ Knowledge = Literal["unknown", "page scores", "scores", "nothing"]
 SCORE = "score"
 _IN_ORDER = 0.9  # of neighbours on a page, for a score to be the one that ranked them
 _ROWS_SCREENED = 300_000
+_OFFERS_SCREENED = 400_000
 _LEADING = 6  # variables whose weights may differ where the incumbent did not go
 _TASTES = 8
 
@@ -39,6 +41,7 @@ class Term(NamedTuple):
     spread: float = 0.5  # of its prior; 0 fixes it
     mean: float = 0.0
     hidden: bool = False  # its spread is in units of what the incumbent knew of a visit
+    misfit: float = 0.0  # in the same units: an error of the model's form, which no amount of data removes
 
 
 @dataclass(frozen=True)
@@ -53,13 +56,7 @@ class Specification:
     @property
     def variables(self) -> int:
         design = self.design
-        return (
-            OWN_VARIABLES
-            + design.by_pair.shape[1]
-            + design.by_request.shape[1]
-            + len(design.leaning)
-            + len(design.bent)
-        )
+        return OWN_VARIABLES + design.by_pair.shape[1] + design.by_request.shape[1] + len(design.leaning)
 
 
 def specify(
@@ -80,12 +77,15 @@ def specify(
     leading = [name for name in (SCORE, *rankers, *used) if name in used and name not in variables.by_request]
     leading = list(dict.fromkeys(leading))[:_LEADING]
 
+    bends = {f"top of {name}": name for name in rankers if name in leading}
+    for bend, name in bends.items():
+        variables.add_bend(name, bend)
     varying = list(variables.by_offer)
     means = {name: variables.pair_means(name) for name in varying}
     if knowledge == "scores":
         preference = _logged(variables)
     else:
-        variables.by_pair |= {f"mean {name}": values for name, values in means.items()}
+        variables.by_pair |= {f"mean {name}": values for name, values in means.items() if name not in bends}
         preference = infer(choices, _matrix(variables.by_pair, choices.pairs))
         variables.by_pair |= first_showings
     if knowledge == "page scores" and page_scores is not None:
@@ -93,33 +93,46 @@ def specify(
     if choices.query.max():
         asked = np.log1p(np.bincount(choices.requests["query"], choices.visits, choices.query.max() + 1))
         variables.by_pair["traffic of the query"] = (asked[choices.query] - asked[choices.query].mean()) / 3
-    of_pages = _page_means(variables, preference, means, knowledge)
+    of_pages = _page_means(variables, preference, {n: means[n] for n in means if n not in bends}, knowledge)
     variables.by_request |= of_pages
 
     names = [*variables.by_pair, *variables.by_request, *varying]
     at = {name: OWN_VARIABLES + index for index, name in enumerate(names)}
-    bent = [at[name] for name in rankers if name in leading]
-    bends = list(range(OWN_VARIABLES + len(names), OWN_VARIABLES + len(names) + len(bent)))
-    terms = _selection_terms(knowledge, [at[name] for name in leading], bends, bool(first_showings))
-    terms += [Term(bend, ONE, 0.2) for bend in bends]
-    terms += [Term(at[name]) for name in names if name not in of_pages]
+    terms = _selection_terms(
+        knowledge, [at[name] for name in leading], [at[name] for name in bends], bool(first_showings)
+    )
+    terms += [Term(at[name]) for name in names if name not in (*of_pages, *bends)]
     terms += [Term(at[name], ONE if knowledge == "scores" else SHOWN, 0.3) for name in of_pages]
     terms += [Term(at[first], at[second], 0.2) for first, second in products]
 
     leaning, spread = _leaning(variables, preference, means, knowledge)
     centre = preference.usual - np.resize(_matrix(means, choices.pairs) @ leaning, choices.units)
+    typical = float(preference.usual[choices.unit].mean())
+    own = {name: values for name, values in of_pages.items() if knowledge != "scores"}
+    foreseen = np.zeros((len(own), OWN_VARIABLES + len(names)))
+    if own and (known := np.isfinite(preference.score)).any():
+        others = [*varying, *(f"mean {name}" for name in varying if name not in bends)]
+        shown = [
+            np.ones(len(known)),
+            preference.usual[choices.unit] - typical,
+            *map(variables.as_shown, others),
+        ]
+        fit = np.linalg.lstsq(
+            np.column_stack(shown)[known], _matrix(own, len(choices.requests))[choices.request[known]]
+        )
+        foreseen[:, [ONE, USUAL, *(at[name] for name in others)]] = fit[0].T
     design = Design(
         choices.stride,
         _matrix(variables.by_pair, choices.pairs),
         _matrix(variables.by_request, len(choices.requests)),
         variables.listed(),
-        np.array(bent, np.uint32),
-        float(np.median(normal_score(choices.lengths - 0.5, choices.widths)).clip(0.25)) - 0.25,
+        np.array([at[name] for name in own], np.uint32),
+        foreseen,
         np.array([term[:2] for term in terms], np.uint32),
         np.ascontiguousarray(choices.requests["user"]),
         vectors,
         preference.usual,
-        float(preference.usual[choices.unit].mean()),
+        typical,
         centre,
         preference.unseen,
         leaning,
@@ -157,15 +170,17 @@ def _selection_terms(knowledge: Knowledge, leading: list[int], bends: list[int],
         Term(SURPRISE, ONE, 0.5 * hidden, 0.5 * hidden),
         Term(RANK, ONE, 0.5 * hidden),
     ]
+    terms += [Term(bend, SHOWN if hidden else ONE, 0.2) for bend in bends]
     if knowledge == "scores":
         return [*terms, Term(LEFT_OUT, ONE, 0.07), *(Term(LEFT_OUT, at, 0.03) for at in (*leading, *bends))]
     if hidden or not changed:  # else it may follow these very clicks
         terms += [Term(USUAL, ONE, 1.0 if hidden else 0.5, 0.4), Term(USUAL, USUAL, 0.1)]
     terms += [Term(UNSEEN, ONE, 0.4), *(Term(UNSEEN, at, 0.1) for at in leading)]
     if hidden:
-        terms += [Term(LEFT_OUT, at, 0.5, hidden=True) for at in (ONE, USUAL, *bends)]
-        terms += [Term(DEPTH, at, 0.3, hidden=True) for at in (ONE, USUAL)]
-        terms += [Term(DEPTH, at, 0.15, hidden=True) for at in leading]
+        terms += [Term(LEFT_OUT, ONE, 0.5, hidden=True, misfit=0.12), Term(DEPTH, ONE, 0.2, hidden=True)]
+        terms += [Term(LEFT_OUT, USUAL, 0.3, hidden=True), Term(DEPTH, USUAL, 0.4, hidden=True)]
+        terms += [Term(LEFT_OUT, at, 0.2, hidden=True) for at in bends]
+        terms += [Term(DEPTH, at, 0.1, hidden=True) for at in leading]
     return terms
 
 
@@ -230,7 +245,8 @@ def _page_means(
     """By request: how high each score lies on its page (Mundlak, 1978). Pages differ in what it takes to get on."""
     choices, found = variables.choices, {}
     if knowledge == "scores":
-        for name, (keys, values, _) in variables.by_offer.items():
+        for name in means:
+            keys, values, _ = variables.by_offer[name]
             sums, counts = (
                 np.bincount(keys // choices.pairs, v, len(choices.requests)) for v in (values, None)
             )
@@ -240,7 +256,7 @@ def _page_means(
     rows |= {"own score": np.nan_to_num(preference.score)} if knowledge == "page scores" else {}
     for name, values in rows.items() if choices.lengths.max() > 1 and choices.whole else ():
         mean = np.bincount(choices.request, values) / np.diff(choices.pages.starts)
-        found[f"page's {name}"] = (mean - mean[~choices.random].mean()) * ~choices.random
+        found[f"page's {name}"] = mean - mean[~choices.random].mean()
     return found
 
 
@@ -249,21 +265,33 @@ def _leaning(
 ) -> tuple[np.ndarray, float]:
     """How the incumbent's score moves with each variable by offer, and the spread that they leave.
 
-    For normal variables, choosing by the score does not bend the regression of the others on it.
+    It is a probit of being shown, on some of the requests.
     """
-    choices, spread = variables.choices, preference.spread
-    known = np.isfinite(preference.score)
-    if knowledge == "scores" or not (means and known.any()):
+    choices, spread, requests = variables.choices, preference.spread, variables.choices.requests
+    if knowledge in ("scores", "nothing") or not means or not choices.whole:
         return np.array([float(name == SCORE and knowledge == "scores") for name in means]), spread
-    surprise = (preference.score - preference.usual[choices.unit])[known]
-    shown = np.array(
-        [(variables.as_shown(name) - usual[choices.pages.shown])[known] for name, usual in means.items()]
+    some = np.flatnonzero(~choices.random)[:: 1 + choices.widths.sum() // _OFFERS_SCREENED]
+    place, which = stretches(requests["first"][some], requests["end"][some])
+    request, pair = some[which], choices.offers[place]
+    shown = np.isin(
+        request * choices.pairs + pair, choices.request * np.int64(choices.pairs) + choices.pages.shown
     )
-    covariance = shown @ surprise / max(surprise @ surprise, 1e-9) * spread**2
-    rest = shown - np.outer(covariance / spread**2, surprise)
-    among = rest @ rest.T / len(surprise) + np.outer(covariance, covariance) / spread**2
-    leaning = np.linalg.solve(among + 1e-3 * np.eye(len(means)), covariance)
-    return leaning, float(np.sqrt(max(spread**2 - leaning @ covariance, 0.1 * spread**2)))
+    margin = (
+        preference.usual[pair + requests["group"][request] * choices.stride] - preference.cut[request]
+    ) / spread
+    surplus = np.column_stack(
+        [variables.at(name, request, pair) - usual[pair] for name, usual in means.items()]
+    )
+    weights, scale = np.zeros(len(means)), 1.0
+    for _ in range(8):
+        index = (margin * scale + surplus @ weights).clip(-5, 5)
+        chance, density = ndtr(index), np.exp(-(index**2) / 2) / np.sqrt(2 * np.pi)
+        weighted = surplus.T * (density / (chance * (1 - chance)))
+        weights += np.linalg.solve(
+            (weighted * density) @ surplus + np.eye(len(means)), weighted @ (shown - chance) - weights
+        )
+        scale = min(np.sqrt(1 + np.var(surplus @ weights)), 4.0)
+    return weights * spread / scale, float(spread / scale)
 
 
 def _vectors(choices: Choices, features: list[np.ndarray]) -> np.ndarray:

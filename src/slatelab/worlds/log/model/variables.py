@@ -11,6 +11,7 @@ from slatelab.engine.tables import Columns, Tables
 from slatelab.logs.score_codes import Coded
 from slatelab.worlds.log.model.choices import Choices, stretches
 from slatelab.worlds.log.model.offers import Listed
+from slatelab.worlds.log.model.preference import normal_score
 
 _SAMPLE, _KNOTS = 100_000, 200
 _MOST_OFFERS = 100_000_000  # that one ranker's scores are spread over
@@ -91,7 +92,7 @@ class Variables:
             return Listed(np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros((1, 0), np.float32))
         keys, *others = (variable.keys for variable in self.by_offer.values())
         for other in others:
-            keys = keys if np.array_equal(keys, other) else np.union1d(keys, other)
+            keys = keys if keys is other or np.array_equal(keys, other) else np.union1d(keys, other)
         values = np.empty((len(keys) + 1, len(self.by_offer)), np.float32)
         for column, variable in zip(values.T, self.by_offer.values(), strict=True):
             column[:] = variable.blank
@@ -101,18 +102,29 @@ class Variables:
         starts = np.searchsorted(keys, np.arange(len(self.choices.requests) + 1) * self.choices.pairs)
         return Listed(starts, (keys % self.choices.pairs).astype(np.int32), values)
 
-    def as_shown(self, name: str) -> np.ndarray:
-        """By row."""
-        choices = self.choices
+    def add_bend(self, name: str, bend: str) -> None:
+        """A further variable: how far a ranker's score lies above where it would start to show an item."""
+        knee = np.float32(
+            max(np.median(normal_score(self.choices.lengths - 0.5, self.choices.widths)) - 0.25, 0)
+        )
+        if name in self.by_pair:
+            self.by_pair[bend] = np.maximum(self.by_pair[name] - knee, 0)
+        else:
+            keys, values, blank = self.by_offer[name]
+            self.by_offer[bend] = Sparse(keys, np.maximum(values - knee, 0), max(blank - float(knee), 0))
+
+    def at(self, name: str, request: np.ndarray, pair: np.ndarray) -> np.ndarray:
         if name in self.by_offer:
             keys, values, blank = self.by_offer[name]
-            shown = choices.request * np.int64(choices.pairs) + choices.pages.shown
-            return np.append(values, np.float32(blank))[_places(keys, shown)]
-        return (
-            self.by_pair[name][choices.pages.shown]
-            if name in self.by_pair
-            else self.by_request[name][choices.request]
-        )
+            place = _places(keys, request * np.int64(self.choices.pairs) + pair)
+            return np.where(
+                place >= 0, values.take(place, mode="wrap") if len(keys) else 0, np.float32(blank)
+            )
+        return self.by_pair[name][pair] if name in self.by_pair else self.by_request[name][request]
+
+    def as_shown(self, name: str) -> np.ndarray:
+        """By row."""
+        return self.at(name, self.choices.request, self.choices.pages.shown)
 
     def pair_means(self, name: str) -> np.ndarray:
         """Of a variable by offer, over the requests that offered the pair."""
