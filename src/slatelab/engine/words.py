@@ -14,7 +14,7 @@ from numba.extending import intrinsic, models, register_model
 from slatelab.engine.forms import ArrayForm, Form, PartForm, TupleForm, signature_of
 from slatelab.engine.marks import Function
 
-FRAME = 32  # words for a hook's arguments; as many follow for its result
+FRAME = 40  # words for a hook's arguments; as many follow for its result
 ENTRY = types.none(types.int64, types.int64)  # a hook's machine code takes the addresses of a row and a frame
 _WORD = ir.IntType(64)
 
