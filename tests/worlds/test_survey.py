@@ -1,6 +1,7 @@
 """What a survey says of some visits, against a search of every slate."""
 
 from itertools import permutations
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -8,9 +9,19 @@ import pytest
 from benchmarks.click_logs import click_model
 from slatelab.engine.briefing import Briefing
 from slatelab.engine.contract import Page
-from slatelab.worlds.attraction import Tabled
 from slatelab.worlds.slates.survey import Survey
 from slatelab.worlds.traffic import REQUEST, Requests
+
+
+class Tabled(NamedTuple):
+    """Each candidate has its own attraction, which each group of visits multiplies."""
+
+    attraction: np.ndarray
+    boost: np.ndarray
+
+    def attract(self, visit, page, offsets):
+        for slot in range(len(page.slate)):
+            page.attraction[slot] = min(self.attraction[page.slate[slot]] * self.boost[visit.group], 1.0)
 
 
 @pytest.mark.parametrize(

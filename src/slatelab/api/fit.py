@@ -1,7 +1,6 @@
 """`slatelab.fit`: from a log to a click model, its figure and its saved world."""
 
 from pathlib import Path
-from typing import cast
 
 from slatelab.clicks import fit as fitting
 from slatelab.files import check_suffix
@@ -27,7 +26,8 @@ def fit(
     Args:
         holdout: A share of the pages, or a date from which they are held out.
         out: A file for the figure of the examination curve: .svg, .pdf or .png.
-        save: An .npz file for the fitted world, which a study's `world.path` can name.
+        save: An .npz file for the fitted world, which a study's `world.path` can name. It keeps `model` as
+            given, so that a study of an "auto" world holds all the click models.
         options: Those of `read_log`.
     """
     share_or_moment(holdout)  # refused before a long read
@@ -35,9 +35,9 @@ def fit(
         check_figure_name(Path(out))
     if save:
         check_suffix(Path(save), SUFFIX)
-    fitted = fitting.fit(log, model, test, cast(float, holdout), **options)
+    fitted = fitting.fit(log, model, test, holdout, **options)
     if out:
         write_figure(fitted, Path(out))
     if save:
-        save_world(fitted, save)
+        save_world(fitted, save, model)
     return fitted

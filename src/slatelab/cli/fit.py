@@ -15,7 +15,7 @@ from slatelab.cli.reading import Reading, reads_log
 def command(
     log: options.LogFiles,
     model: Annotated[
-        str, typer.Option(metavar="NAME", help="pbm, cascade, dcm, dbn, ubm, ccm or auto.")
+        str, typer.Option(metavar="NAME", help="pbm, trust, cascade, dcm, dbn, ubm, ccm or auto.")
     ] = "pbm",
     test: Annotated[str | None, typer.Option(metavar="LOG", help="Score the fit on this log.")] = None,
     holdout: Annotated[

@@ -12,6 +12,7 @@ from slatelab.clicks.fitting.posterior import Posterior
 from slatelab.clicks.fitting.split import Split, hold_out, split_of
 from slatelab.errors import InputError, unknown
 from slatelab.logs.files import Source
+from slatelab.logs.holdout import Holdout
 from slatelab.logs.log import Log
 from slatelab.logs.positions import Separation
 from slatelab.logs.read import read_log
@@ -133,7 +134,7 @@ def fit(
     log: Source | Log,
     model: str = "pbm",
     test: Source | Log | None = None,
-    holdout: float = 0.2,
+    holdout: Holdout = 0.2,
     **options: Any,
 ) -> Fit:
     """Fit `model` ("auto" chooses one), and score it on `test` or else on the last `holdout` of `log`.

@@ -59,19 +59,6 @@ def add_to_logits(attraction: Reals, offsets: Reals) -> None:
         attraction[slot] = min(chance * odds / max(1 + chance * (odds - 1), 1e-300), 1.0)
 
 
-class Tabled(NamedTuple):
-    """Each candidate has its own, which each group of visits multiplies."""
-
-    attraction: np.ndarray  # by candidate
-    boost: np.ndarray  # by group
-
-    def attract(self, visit: Visit, page: Page, offsets: Reals) -> None:
-        boost = self.boost[visit.group]
-        for slot in range(len(page.slate)):
-            page.attraction[slot] = min(self.attraction[np.uint32(page.slate[slot])] * boost, 1.0)
-        add_to_logits(page.attraction, offsets)
-
-
 class Traits(NamedTuple):
     """What users and items are like, for the dynamics that change them."""
 

@@ -6,7 +6,6 @@ from slatelab.clicks.fitting.features import logger_features
 from slatelab.clicks.fitting.forecast import forecast, page_log_likelihoods
 from slatelab.clicks.fitting.pages import Pages
 from slatelab.clicks.fitting.posterior import Posterior
-from slatelab.clicks.fitting.solver import Solution
 from slatelab.clicks.fitting.split import Split
 from slatelab.settings import kinds
 
@@ -20,10 +19,9 @@ def models() -> list[str]:
     return list(kinds("slatelab.clicks"))
 
 
-def fit_model(model: str, split: Split, solution: Solution | None = None) -> Posterior:
-    """Given the `solution` of an earlier fit to the same pages, nothing is solved again."""
+def fit_model(model: str, split: Split) -> Posterior:
     model = choose(split.train) if model == "auto" else model
-    return Posterior(model, split.train, logger_features(split.train, split.held_out), solution)
+    return Posterior(model, split.train, logger_features(split.train, split.held_out))
 
 
 def choose(pages: Pages) -> str:

@@ -26,11 +26,9 @@ class Score(NamedTuple):
     perplexity: float  # the mean over positions, not given any click
 
 
-def forecast(parameters: Parameters, pages: Pages, boost: np.ndarray | None = None) -> Forecast:
-    """`boost` multiplies the attractions on each page."""
-    boost = np.ones(len(pages)) if boost is None else boost
+def forecast(parameters: Parameters, pages: Pages) -> Forecast:
     result = Forecast(*np.empty((2, len(pages.pair))))
-    _forecast(parameters, boost, pages.arrays, _blank_page(pages.slots), result)
+    _forecast(parameters, pages.arrays, _blank_page(pages.slots), result)
     return result
 
 
@@ -77,9 +75,7 @@ def _fill_log_likelihoods(chance: np.ndarray, pages: Arrays, result: np.ndarray)
 
 
 @compiled
-def _forecast(
-    parameters: Parameters, boost: np.ndarray, pages: Arrays, whole: Page, result: Forecast
-) -> None:
+def _forecast(parameters: Parameters, pages: Arrays, whole: Page, result: Forecast) -> None:
     (model, attraction), (starts, _, pair, position, click, _) = parameters, pages
     for number in range(len(starts) - 1):
         rows, slots = range(starts[number], starts[number + 1]), position[starts[number + 1] - 1] + 1
@@ -89,12 +85,12 @@ def _forecast(
         for row in rows:
             slot = position[row]
             page.slate[slot], page.rewards[slot] = pair[row], click[row]
-            page.attraction[slot] = min(attraction[pair[row]] * boost[number], 1.0)
+            page.attraction[slot] = attraction[pair[row]]
         attend(model, page)
         for row in rows:
             slot = position[row]
             result.chance[row] = min(page.attention[slot] * page.attraction[slot], 1.0)
-            page.attraction[slot] = min(attraction[pair[row]] * boost[number], 1.0)
+            page.attraction[slot] = attraction[pair[row]]
         follow(model, page)
         for row in rows:
             slot = position[row]

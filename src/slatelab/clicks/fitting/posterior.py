@@ -8,7 +8,7 @@ import numpy as np
 from slatelab.clicks.fitting.marginals import posterior_moments, sample
 from slatelab.clicks.fitting.objective import Objective
 from slatelab.clicks.fitting.pages import Pages
-from slatelab.clicks.fitting.solver import Solution, settle, solve
+from slatelab.clicks.fitting.solver import settle, solve
 from slatelab.clicks.fitting.threads import one_thread
 from slatelab.clicks.state import ClickModel
 from slatelab.engine.random import generator, root_key
@@ -28,15 +28,9 @@ class Posterior:
     """The shared parameters and the prior are about normal. Given those, each pair is drawn on its own."""
 
     @one_thread()
-    def __init__(
-        self, model: str, pages: Pages, features: np.ndarray, solution: Solution | None = None
-    ) -> None:
+    def __init__(self, model: str, pages: Pages, features: np.ndarray) -> None:
         self.model, self.pages, self.features = model, pages, features
-        self.solution, self.moments = (
-            (solution, self.objective.slope(solution.parameters, solution.point).expectation.moments)
-            if solution
-            else solve(self.objective)
-        )
+        self.solution, self.moments = solve(self.objective)
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "objective"}

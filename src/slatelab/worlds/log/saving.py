@@ -31,8 +31,8 @@ class Saved(NamedTuple):
     model: str
 
 
-def save_world(fit: Fit, path: str | Path) -> Path:
-    """Writes a file that a study's `world.path` can name."""
+def save_world(fit: Fit, path: str | Path, model: str | None = None) -> Path:
+    """Writes a file that a study's `world.path` can name. `model` is for the study to fit, if not this fit's."""
     check_suffix(path := Path(path), SUFFIX)
     arrays: dict[str, Any] = {}
     groups: dict[str, _Arrays] = {}  # columns under the user's names, which the header lists
@@ -50,7 +50,7 @@ def save_world(fit: Fit, path: str | Path) -> Path:
     header = {
         "format": FORMAT,
         "name": fit.train.name,
-        "model": fit.model,
+        "model": model or fit.model,
         "ids": {name.removesuffix("_ids"): values.tolist() for name, values in tables.items()},
         "columns": {group: list(columns) for group, columns in groups.items()},
     }
