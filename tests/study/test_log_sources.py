@@ -63,7 +63,7 @@ def test_every_kind_of_source_gives_the_same_log(frame, folder):
     days = [f"logs/day{day}.csv" for day in range(1, 7)]
     mixed = [*days[:5], frame[-600:]]
     for path in "logs", "logs/day*.csv", days, mixed, frame, slatelab.read_log(frame):
-        fitted = load_fitted(world(path, folder))[0]
+        fitted = load_fitted(world(path, folder)).evidence
         assert np.append(fitted.train.click, fitted.held_out.click).tolist() == frame.click.tolist()
 
 
@@ -80,7 +80,7 @@ def test_the_key_covers_every_file(frame, folder):
     assert key_of(world("logs/*.csv", folder)) == keys[0]
     last.write_text(last.read_text().replace(",0\n", ",1\n", 1))
     keys.append(key_of(world("logs", folder)))
-    assert load_fitted(world("logs", folder, holdout=0))[0].train.click.sum() == frame.click.sum() + 1
+    assert load_fitted(world("logs", folder, holdout=0)).evidence.train.click.sum() == frame.click.sum() + 1
     last = last.rename(folder / "day6.csv")
     keys.append(key_of(world("logs", folder)))
     for segment in "ab":  # the reader takes such a folder's name for a column
@@ -129,7 +129,7 @@ def test_worker_processes_take_a_frame(frame, monkeypatch):
     ],
 )
 def test_pages_from_a_date_on_are_held_out(frame, holdout, fitted):
-    for parts in load_fitted(world(frame, holdout=holdout))[0], slatelab.fit(frame, holdout=holdout):
+    for parts in load_fitted(world(frame, holdout=holdout)).evidence, slatelab.fit(frame, holdout=holdout):
         assert (parts.train.pages, parts.held_out.pages) == (fitted, PAGES - fitted)
 
 
@@ -194,5 +194,5 @@ def test_init_keeps_a_pattern_and_says_what_the_log_supports(folder, monkeypatch
 def test_init_saves_a_log_from_memory_beside_the_study(rich, tmp_path):
     table = tomllib.loads(write_study(rich, tmp_path / "first.toml").read_text())["world"]
     assert table["path"] == "first-log.parquet"
-    train = load_fitted(validated(LogSettings, table, "", tmp_path))[0].train
+    train = load_fitted(validated(LogSettings, table, "", tmp_path)).evidence.train
     pd.testing.assert_frame_equal(to_frame(train), to_frame(rich.split(0.2)[0]))

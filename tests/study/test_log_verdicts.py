@@ -14,6 +14,7 @@ from slatelab.study.analysis.cross_check import CrossCheck
 def study(tmp_path_factory):
     path = write_log(Hidden.draw(3, "pbm", 20_000, 0.5).log, tmp_path_factory.mktemp("log") / "log.parquet")
     world = {"kind": "log", "path": str(path), "clicks": {"model": "pbm"}, "visits_per_day": 1000}
+    world["incumbent_knows"] = "query"
     policies = {"logged": {"kind": "logged"}, "greedy": {"kind": "greedy"}}
     return {"runs": 64, "days": 3, "world": world, "policies": policies, "ab_test": {"shares": []}}
 

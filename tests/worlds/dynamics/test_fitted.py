@@ -22,6 +22,7 @@ def fitted(tmp_path_factory):
         "item_id": item,
         "position": position + 1,
         "click": click,
+        "randomised": True,
     }
     pd.DataFrame(columns | {"revenue": 2.0 * click}).to_csv(path, index=False)
 
@@ -49,13 +50,15 @@ def test_dynamics_are_assumed_and_money_follows_the_clicks(fitted, played, every
 
 
 def test_satiation_acts_on_the_log_odds_and_across_queries(fitted, hand):
-    world = hand(fitted({"satiation": {"strength": 1.5, "half_life_days": 1, "topic_share": 0}}))
+    """Attraction differs by request, so the reference is the same visit in a run without the click."""
+    satiating = fitted({"satiation": {"strength": 1.5, "half_life_days": 1, "topic_share": 0}})
+    world, fresh = hand(satiating), hand(satiating)
     same_item = np.flatnonzero(world.stage.parts.item_of == world.stage.parts.item_of[0])
     world.morning()
-    fresh = world.utility(same_item)
     world.click(0)
-    world.morning()
-    assert fresh - world.utility(same_item) == pytest.approx([0.75, 0.75])
+    for run in world, fresh, fresh:
+        run.morning()
+    assert fresh.utility(same_item) - world.utility(same_item) == pytest.approx([0.75, 0.75])
 
 
 def test_drift_keeps_the_spread_of_the_fitted_log_odds(fitted, played):

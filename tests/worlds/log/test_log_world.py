@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import slatelab
-from benchmarks.click_logs import click_model, clicked_log, ranked_slates, shuffled_log
+from benchmarks.click_logs import click_model, clicked_log, ranked_pages, ranked_slates, shuffled_log
 from slatelab.engine.contract import Page
 from slatelab.errors import InputError
 from slatelab.logs.write import to_frame, write_log
@@ -15,7 +15,7 @@ from slatelab.policies.contract import Deployment
 from slatelab.policies.logged import LoggedSettings
 from slatelab.policies.thompson import ThompsonSettings
 from slatelab.worlds.log import SETTINGS
-from slatelab.worlds.log.saving import save_world
+from slatelab.worlds.log.saving import FORMAT, save_world
 from tests.playing import play_run
 
 DAY = 86_400.0
@@ -39,7 +39,18 @@ def play(world, days=20, run=0, draw=0):
 
 
 def attraction_of(world, run=0, draw=0):
-    return world.parts(1, run, draw, 1).attraction(None).attraction
+    """By pair, on the first visit's request."""
+    parts, page = world.parts(1, run, draw, 1), Page.empty(len(world.fitted.unseen))
+    page.slate[:] = np.arange(len(page.slate))
+    with np.errstate(over="ignore"):
+        parts.attraction(None).attract(world.parts(1, 0, 0, 1).traffic.arrive(0, 0, 0), page, np.zeros(0))
+    return page.attraction
+
+
+def clicks_on_own_pages(log, values=None):
+    """The mean for a page that is not random."""
+    own = ~log.randomised
+    return np.bincount(log.page_of_row, log.click if values is None else values)[own].mean()
 
 
 def slates_of(world, visits=200):
@@ -56,8 +67,9 @@ def slates_of(world, visits=200):
 def ranked_log(model="pbm", pages=20_000, explore=0.2, queries=3):
     rng = np.random.default_rng(0)
     attraction, query = rng.beta(2, 6, (queries, 20)), rng.integers(queries, size=pages)
-    slates = ranked_slates(rng, attraction + rng.normal(0, 0.1, attraction.shape), query, 5, explore)
-    return clicked_log(click_model(model, 5, attraction.size), attraction, query, slates), attraction
+    slates, random = ranked_pages(rng, attraction + rng.normal(0, 0.1, attraction.shape), query, 5, explore)
+    clicks = click_model(model, 5, attraction.size)
+    return clicked_log(clicks, attraction, query, slates, randomised=random), attraction
 
 
 @pytest.mark.parametrize("model", ["pbm", "dbn", "ubm"])
@@ -68,10 +80,11 @@ def test_the_logged_policy_earns_the_logs_clicks_and_the_check_passes(load, mode
     assert {row["dimension"] for row in world.calibration.rows} == {
         "overall",
         "position",
+        "pages",
         "items",
         "attraction",
     }
-    assert play(world, days=60).overall["clicks"] == pytest.approx(log.click.sum() / log.pages, rel=0.03)
+    assert play(world, days=60).overall["clicks"] == pytest.approx(clicks_on_own_pages(log), rel=0.03)
 
 
 def test_regret_is_against_the_best_slate_for_each_query(load):
@@ -137,13 +150,28 @@ def test_logged_serves_the_page_of_the_visits_own_request(load):
         assert set(slate) <= set(visit.candidates)
 
 
-def test_a_longer_slate_is_filled_and_short_pages_stay_short(load, tmp_path):
+def test_a_slate_caps_the_pages_and_short_pages_stay_short(load, tmp_path):
     rows = to_frame(ranked_log(pages=500)[0]).query("position < 3 or request_id % 4 > 0")
     rows.to_csv(tmp_path / "short.csv", index=False)
     assert {visit.slots for visit, _ in slates_of(load(tmp_path / "short.csv"))} == {2, 5}
-    assert {len(set(slate)) for _, slate in slates_of(load(tmp_path / "short.csv", slate=5))} == {5}
+    for most in 3, 5:
+        slates = slates_of(load(tmp_path / "short.csv", slate=most))
+        assert {len(set(slate)) for _, slate in slates} == {2, most}
     with pytest.raises(InputError, match="says nothing of positions below 5"):
         load(tmp_path / "short.csv", slate=6)
+
+
+def test_a_log_without_pages_fills_the_slate(load, tmp_path):
+    to_frame(ranked_log(pages=500)[0]).drop(columns="request_id").to_csv(tmp_path / "rows.csv", index=False)
+    assert {len(set(slate)) for _, slate in slates_of(load(tmp_path / "rows.csv", slate=5))} == {5}
+
+
+@pytest.mark.parametrize("mark", ["randomised", "shuffled"])
+def test_visits_come_only_from_the_incumbents_own_pages(load, mark):
+    log = ranked_log(pages=500)[0]
+    world = load(replace(log, **{"randomised": None} | {mark: log.randomised}))
+    marked = np.append(getattr(world.train, mark), getattr(world.held_out, mark))
+    assert {visit.request for visit, _ in slates_of(world, 5000)} == set(np.flatnonzero(~marked))
 
 
 def test_reordering_offers_only_the_pages_items(load):
@@ -172,18 +200,19 @@ def test_a_steeper_curve_keeps_the_logs_clicks_and_shares_the_fit(load):
     log = ranked_log()[0]
     plain, steep = load(log), load(log, tilt=0.4)
     assert plain.fitted is steep.fitted
-    assert steep.stage(1, 0, 0, 1).parts.clicks.tilt == pytest.approx(np.arange(1, 6) ** -0.4)
+    ratio = np.divide(*(world.parts(1, 0, 0, 1).clicks.slots["examination"][0] for world in (steep, plain)))
+    assert ratio / ratio[0] == pytest.approx(np.arange(1, 6) ** -0.4)
     assert play(steep).overall["clicks"] == pytest.approx(play(plain).overall["clicks"], rel=0.02)
 
 
 @pytest.mark.parametrize("extra", [-0.5, 0.4])
 def test_extra_steepness_multiplies_examination_by_a_power_of_the_position(load, extra):
-    """So a slot's click rate is its fitted examination x min(1, attraction x position^-extra)."""
-    world = load(ranked_log(queries=1)[0], tilt=extra)
+    """So a slot's click rate is its fitted examination x position^-extra x attraction, up to one factor."""
+    plain, world = (load(ranked_log(queries=1)[0], tilt=tilt) for tilt in (0.0, extra))
     parts, pages = world.parts(1, 0, 0, 1), 40_000
-    attraction = np.array([0.3, 0.9, 0.2, 0.6, 0.1])
-    tilt = parts.clicks.tilt[0] * np.arange(1, 6) ** -extra
-    expected = parts.clicks.model.examination * np.minimum(attraction * tilt, 1)
+    attraction = np.array([0.3, 0.6, 0.2, 0.4, 0.1])
+    fitted = plain.parts(1, 0, 0, 1).clicks.slots["examination"][0]
+    expected = fitted * world.tilt[0] * np.arange(1, 6) ** -extra * attraction
     page = Page(np.arange(5, dtype=np.int32), np.zeros(5), attraction.copy(), np.zeros(5))
     parts.clicks.attend(page)
     assert page.attention * attraction == pytest.approx(expected)
@@ -198,7 +227,8 @@ def test_extra_steepness_keeps_the_logs_clicks_where_attraction_is_high(load):
     slates = rng.random((20_000, 5)).argsort(axis=1)
     slates[2000:] = np.arange(5)
     log = clicked_log(click_model("pbm", 5, 5), np.full((1, 5), 0.8), query, slates)
-    plain, steep = (play(load(log, tilt=tilt)).overall["clicks"] for tilt in (0.0, 0.6))
+    worlds = (load(log, tilt=tilt, incumbent_knows="query") for tilt in (0.0, 0.6))  # which serve every page
+    plain, steep = (play(world).overall["clicks"] for world in worlds)
     assert steep == pytest.approx(plain, rel=0.03)
 
 
@@ -206,7 +236,7 @@ def test_a_frozen_policy_neither_learns_nor_forgets(load):
     """The log shows that one item of ten earns 0.9, and the others 0.1."""
     rng, attraction = np.random.default_rng(0), np.array([[0.9] + [0.1] * 9])
     slates = ranked_slates(rng, attraction, query := np.zeros(20_000, int), 1)
-    world = load(clicked_log(click_model("pbm", 1, 10), attraction, query, slates))
+    world = load(clicked_log(click_model("pbm", 1, 10), attraction, query, slates), incumbent_knows="query")
     policies = {
         days: ThompsonSettings(kind="thompson", frozen=True, half_life_days=days) for days in (None, 1)
     }
@@ -238,8 +268,8 @@ def test_segments_money_and_the_week_are_reproduced(load):
     measures = play(world, days=42)
     assert world.groups == (("segment", "new"), ("segment", "old"))
     assert measures.grouped["clicks"][1] / measures.grouped["clicks"][0] == pytest.approx(0.5, abs=0.04)
-    assert measures.overall["purchases"] == pytest.approx(purchase.sum() / log.pages, rel=0.06)
-    assert measures.overall["revenue"] == pytest.approx(purchase @ (5 + log.item) / log.pages, rel=0.06)
+    assert measures.overall["purchases"] == pytest.approx(clicks_on_own_pages(log, purchase), rel=0.06)
+    assert measures.overall["revenue"] == pytest.approx(clicks_on_own_pages(log, log.revenue), rel=0.06)
     assert measures.daily["visits"][:7] == pytest.approx(np.array([2, 1, 1, 1, 1, 1, 1]) * 1250, rel=0.06)
 
 
@@ -258,9 +288,23 @@ def test_a_saved_world_gives_the_same_runs(load, tmp_path):
     assert play(load(saved, None)).overall == play(world).overall
     with pytest.raises(InputError, match="already read and split"):
         load(saved, holdout=0.5)
-    np.savez(tmp_path / "later.npz", header=np.frombuffer(json.dumps({"format": 2}).encode(), np.uint8))
-    with pytest.raises(InputError, match="format 2"):
+    header = json.dumps({"format": FORMAT + 1}).encode()
+    np.savez(tmp_path / "later.npz", header=np.frombuffer(header, np.uint8))
+    with pytest.raises(InputError, match=f"format {FORMAT + 1}"):
         load(tmp_path / "later.npz")
+
+
+def test_a_world_saved_with_auto_keeps_every_click_model(load, cli, tmp_path):
+    world = load(ranked_log("dbn", pages=3000)[0], "auto")
+    assert cli("fit", tmp_path / "log.parquet", "--model", "auto", "--save", tmp_path / "w.npz").code == 0
+    saved = load(tmp_path / "w.npz", None)
+    assert saved.fitted.model == "auto"
+    assert play(saved).overall == play(world).overall
+
+
+def test_default_stress_ranges_refit_no_click_model(tmp_path):
+    settings = SETTINGS(kind="log", path=write_log(ranked_log(pages=3000)[0], tmp_path / "log.parquet"))
+    assert set(settings.stress_ranges()) - {"unseen_quality"} == {"clicks.extra_steepness"}
 
 
 def test_a_changed_file_is_fitted_again(load):
