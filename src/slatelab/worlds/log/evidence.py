@@ -88,7 +88,7 @@ class Evidence:
         by_page = (
             request,
             self.segments.group[pages],
-            choices.random[pages],
+            choices.random[pages], choices.shuffled[pages],
             choices.weight[pages],
             columns[pages],
         )

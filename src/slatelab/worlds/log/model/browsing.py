@@ -92,7 +92,8 @@ def read_on(slot: np.void, reader: Reader, drawn: float, click: float, satisfact
     """The reader after a position whose `pull` was `drawn`. A fraction of a click gives the mean."""
     chance = min(slot["examination"] * reader.reading * drawn, 0.999)
     stop = min(max(slot["stop"] + slot["stop_by_attraction"] * (drawn - 0.3) + satisfaction, -0.5), 1.0)
-    after_skip = max(reader.reading - chance * slot["per_reach"], 0.02 * reader.reading) / (1 - chance)
+    after_skip = (reader.reading - chance * slot["per_reach"]) / (1 - chance)
+    after_skip = min(max(after_skip, 0.02 * reader.reading), reader.reading)
     return Reader(
         click * (1 - stop) * slot["per_reach"] + (1 - click) * after_skip,
         reader.clicks + click,

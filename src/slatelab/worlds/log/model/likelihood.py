@@ -44,12 +44,13 @@ class Observed(NamedTuple):
     request: np.ndarray  # by page, down to `columns`
     group: np.ndarray
     random: np.ndarray
+    shuffled: np.ndarray
     weight: np.ndarray
     columns: np.ndarray  # (pages, 2): the parameters of its day and its segment
     pair: np.ndarray  # by row, like the rest
     position: np.ndarray
     click: np.ndarray
-    score: np.ndarray  # the incumbent's; NaN on a shuffled page
+    score: np.ndarray  # the incumbent's; NaN on a random page
 
     def one_by_one(self) -> "Observed":
         """Counts, which are pages of one row, as a page for each row's clicks and one for its skips."""
@@ -249,7 +250,7 @@ def _add_row(
             row["slope"] * scratch.terms[0, index, term]
             + row["slope_left_out"] * scratch.terms[1, index, term]
         )
-    if len(layout.ranks) and not pages.random[page] and not math.isnan(pages.score[at]):
+    if len(layout.ranks) and not (pages.random[page] or pages.shuffled[page]):
         # Rank and position are one here. Only the shape of the link could part them, and that is no evidence.
         sums.ranks[cell, 0] += weight * chance * slope * row["rank"]
         sums.ranks[cell, 1] += weight * chance * chance

@@ -64,7 +64,7 @@ class Parameters:
         if self.free[KNOWLEDGE]:  # the order of a page may say less than being on it
             covariance[BY_RANK, BY_RANK] *= knowledge**2
             mixing = np.eye(len(mean))
-            mixing[BY_RANK, KNOWLEDGE] = -0.25
+            mixing[BY_RANK, KNOWLEDGE] = -0.1
             mean, covariance = mixing @ mean, mixing @ covariance @ mixing.T
         return mean, np.linalg.inv(covariance + np.diag(1.0 * ~self.free))
 

@@ -20,7 +20,7 @@ _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(60)
 class Preference(NamedTuple):
     """Scores count from that of the top of the page."""
 
-    score: np.ndarray  # by row; NaN on a random or shuffled page
+    score: np.ndarray  # by row; NaN on a random page
     cut: np.ndarray  # by request: the score that it took to be shown
     usual: np.ndarray  # by unit: its mean score
     unseen: np.ndarray  # by unit: never shown
@@ -70,7 +70,10 @@ def infer(choices: Choices, variables: np.ndarray) -> Preference:
     tops = np.where(
         asked > 0, np.bincount(choices.requests["query"], top, queries) / np.maximum(asked, 1), top.mean()
     )
-    score = np.where(own[request] & ~unordered, score - top[request], np.nan)
+    score, ordered = score - top[request], weight * ~unordered
+    ranked = np.bincount(unit, ordered, choices.units)[unit]  # on a shuffled page, a unit has its usual rank
+    usual_rank = (np.bincount(unit, ordered * score, choices.units)[unit] + (page_mean - top)[request]) / (ranked + 1)
+    score = np.where(own[request], np.where(unordered, usual_rank, score), np.nan)
     return Preference(score, cut - top, usual - tops[choices.query[pair]], shown == 0, spread)
 
 

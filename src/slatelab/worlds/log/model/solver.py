@@ -27,6 +27,8 @@ MAX_ITERATIONS = 60
 _TOLERANCE = 0.5  # the step that is left, in standard errors
 _WARM_UP = 2  # iterations before the habits may move
 _SWEEPS = 30
+_MISFIT = 0.04  # of each weight: no model has quite the right form
+_MOST_HIDDEN = 0.45
 
 
 class Draw(NamedTuple):
@@ -78,7 +80,7 @@ class Posterior:
 
     @one_thread()
     def draw(self, rng: np.random.Generator) -> Draw:
-        free, step = self.parameters.free, np.zeros(len(self.shared))
+        free, step = self._free, np.zeros(len(self.shared))
         low, high = (bound - self.shared for bound in (self.parameters.low, self.parameters.high))
         step[free] = bounded_normal(self._peak, self._covariance, low[free], high[free], rng)
         tastes = np.hstack([self.keenness.draw(rng), self.tastes.draw(rng)])
@@ -88,7 +90,9 @@ class Posterior:
             self.satisfaction.draw(rng) * free[self.parameters.habits.start],
         )
         shared, misfit = self.shared + step, np.array([term.misfit for term in self.parameters.terms])
-        shared[self.parameters.weights] += misfit * self._hidden * rng.standard_normal(len(misfit))
+        misfit = np.hypot(misfit * min(self._hidden, _MOST_HIDDEN), _MISFIT * self.shared[self.parameters.weights])
+        misfit[0] = 0.0
+        shared[self.parameters.weights] += misfit * rng.standard_normal(len(misfit))
         return self._values(shared, self.units.draw(step, rng), *small)
 
     def forecast(self, pages: Observed, draw: Draw | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -190,7 +194,7 @@ class Posterior:
         values, vectors = np.linalg.eigh(information[np.ix_(free, free)])
         root = (vectors * np.sqrt(np.maximum(values, 0.1))).T
         self._covariance = np.linalg.inv(root.T @ root)
-        self._peak = self._covariance @ gradient[free]
+        self._free, self._peak = free, self._covariance @ gradient[free]
         if free[KNOWLEDGE]:
             self.knowledge_error = np.sqrt(self._covariance[KNOWLEDGE, KNOWLEDGE])
         bounds = ((bound - self.shared)[free] for bound in (parameters.low, parameters.high))

@@ -101,8 +101,10 @@ def specify(
     terms = _selection_terms(
         knowledge, [at[name] for name in leading], [at[name] for name in bends], bool(first_showings)
     )
-    terms += [Term(at[name]) for name in names if name not in (*of_pages, *bends)]
+    terms += [Term(at[name], ONE, 0.1 if name in bends else 0.5) for name in names if name not in of_pages]
     terms += [Term(at[name], ONE if knowledge == "scores" else SHOWN, 0.3) for name in of_pages]
+    if knowledge == "unknown":  # a rank understates a score that is far out, as a ranker's may then be
+        terms += [Term(at[name], SHOWN, 0.5, hidden=True) for name in bends if name in varying]
     terms += [Term(at[first], at[second], 0.2) for first, second in products]
 
     leaning, spread = _leaning(variables, preference, means, knowledge)
@@ -168,9 +170,8 @@ def _selection_terms(knowledge: Knowledge, leading: list[int], bends: list[int],
     terms = [
         Term(ONE, spread=2.0),
         Term(SURPRISE, ONE, 0.5 * hidden, 0.5 * hidden),
-        Term(RANK, ONE, 0.5 * hidden),
+        Term(RANK, ONE, 0.75 * hidden),
     ]
-    terms += [Term(bend, SHOWN if hidden else ONE, 0.2) for bend in bends]
     if knowledge == "scores":
         return [*terms, Term(LEFT_OUT, ONE, 0.07), *(Term(LEFT_OUT, at, 0.03) for at in (*leading, *bends))]
     if hidden or not changed:  # else it may follow these very clicks
