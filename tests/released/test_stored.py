@@ -45,10 +45,18 @@ def test_a_fitted_world_opens_whole():
             np.testing.assert_array_equal(getattr(getattr(saved, part), column), file[f"{part}.{column}"])
 
 
-def test_the_study_on_that_world_gives_the_stored_verdict():
+def test_the_study_on_that_world_runs_and_its_interval_holds_the_stored_one():
+    """Its pages vary and none is marked as random, so the incumbent may have known each visitor."""
     summary = slatelab.run(STORED / "study.toml").summary
-    (cell,), (stored,) = summary["cells"], RESULT["cells"]
     assert summary["hash"] == RESULT["hash"]
+    assert summary["calibration"]["status"] == RESULT["calibration"]["status"]
+    lift, stored = (found["cells"][0]["lifts"]["greedy"] for found in (summary, RESULT))
+    assert lift["low"] < stored["low"] < stored["high"] < lift["high"]
+
+
+def test_that_study_gives_the_stored_verdict_once_it_says_what_the_incumbent_knew():
+    summary = slatelab.run(STORED / "study.toml", set={"world.incumbent_knows": "query"}).summary
+    (cell,), (stored,) = summary["cells"], RESULT["cells"]
     assert summary["calibration"]["status"] == RESULT["calibration"]["status"]
     assert cell["winner"] == stored["winner"] == "greedy"
     for name, metrics in stored["policies"].items():

@@ -1,5 +1,11 @@
 """Verdicts from a log: what they rest on, and when they are withheld."""
 
+import json
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
 import pytest
 
 import slatelab
@@ -8,6 +14,8 @@ from slatelab.logs.write import write_log
 from slatelab.stats.interval import Interval
 from slatelab.study.analysis import findings as running
 from slatelab.study.analysis.cross_check import CrossCheck
+from slatelab.worlds.log import loading
+from slatelab.worlds.log.model import solver
 
 
 @pytest.fixture(scope="module")
@@ -55,15 +63,31 @@ def test_the_memo_says_where_the_log_disagrees_with_the_world(
     assert words in " ".join(capsys.readouterr().out.split())
 
 
-def test_a_lead_that_rests_on_unseen_items_names_no_winner(study, tmp_path):
+@pytest.fixture
+def log(study):
+    return slatelab.read_log(study["world"]["path"])
+
+
+def with_log(study, log, **world):
+    return study | {"world": study["world"] | {"path": log, **world}}
+
+
+@pytest.fixture
+def offers(study, tmp_path):
+    """The log's items, and 20 that it never showed."""
     queries = slatelab.read_log(study["world"]["path"]).query_ids
     rows = [f"{query},{item}" for query in queries for item in (f"new{n}" for n in range(20))]
     header = "query,item_id" if len(queries) > 1 else "unused,item_id"
     (tmp_path / "offers.csv").write_text(
         "\n".join([header, *rows, *(f"{q},i{n}" for q in queries for n in range(100))])
     )
+    return str(tmp_path / "offers.csv")
+
+
+def test_a_lead_that_rests_on_unseen_items_names_no_winner(study, log, offers):
+    study = with_log(study, replace(log, randomised=None))  # marked pages would refute the list
     changes = {
-        "world.candidates": str(tmp_path / "offers.csv"),
+        "world.candidates": offers,
         "world.unseen_quality": 50.0,
         "policies.greedy.kind": "thompson",
     }
@@ -71,3 +95,52 @@ def test_a_lead_that_rests_on_unseen_items_names_no_winner(study, tmp_path):
     assert cell["lifts"]["greedy"]["low"] > 0
     assert cell["winner"] is None
     assert "rests on a prior" in cell["decision"]["collect"]
+
+
+def test_candidates_that_the_random_pages_never_drew_give_no_lift(study, offers):
+    cell = slatelab.run(study, set={"world.candidates": offers, "runs": 4}).summary["cells"][0]
+    assert cell["lifts"]["greedy"] == {"mean": None, "low": None, "high": None}
+    assert "not even draws" in cell["decision"]["collect"]
+
+
+def test_varying_pages_of_unknown_origin_give_a_wide_interval_and_no_second_opinion(study, log):
+    unmarked = replace(log, randomised=None)
+    stated, unknown = (
+        slatelab.run(with_log(study, unmarked, incumbent_knows=knows)).summary["cells"][0]
+        for knows in ("query", None)
+    )
+    narrow, wide = stated["lifts"]["greedy"], unknown["lifts"]["greedy"]
+    assert wide["low"] < narrow["low"] < narrow["high"] < wide["high"]
+    assert (stated["winner"], unknown["winner"]) == ("greedy", None)
+    assert ("off_policy" in stated, "off_policy" in unknown) == (True, False)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("vary", [{}, {"vary": {"world.visits_per_day": [100, 200]}}], ids=["one", "sweep"])
+@pytest.mark.parametrize("fault", ["does not reproduce", "had not converged"])
+def test_an_unsound_world_gives_no_lift_anywhere(study, log, fault, vary, monkeypatch, tmp_path, capsys):
+    log = replace(
+        log, segment=np.arange(log.pages, dtype=np.int32) % 2, segment_ids=np.array(["a", "b"], object)
+    )
+    if fault == "had not converged":
+        monkeypatch.setattr(solver, "MAX_ITERATIONS", 3)
+        monkeypatch.setattr(loading, "_recent", {})
+    else:  # half of the held-out pages lose their clicks
+        log = replace(log, click=log.click * (log.page_of_row < 0.9 * log.pages).astype(np.int32))
+    asked = {"runs": 8, "guardrails": {"gini": {"max_lift": 0.1}}, "stress": {}, "ab_test": {}} | vary
+    result = slatelab.run(with_log(study, log) | asked, out=tmp_path)
+    result.export(tmp_path / "export")
+    for cell in json.loads((tmp_path / "result.json").read_text())["cells"]:
+        assert cell["lifts"]["greedy"] == {"mean": None, "low": None, "high": None}
+        assert (cell["winner"], cell["leaders"], cell["decision"]["action"]) == (None, [], "cannot_tell")
+        assert fault in cell["decision"]["collect"]
+        assert cell["decision"]["early_cost"] is None
+        assert not {"groups", "stress", "ab_test", "off_policy"} & set(cell)
+    assert result.tables["lifts"][["mean", "low", "high"]].isna().all(axis=None)
+
+    result.show()
+    assert fault in " ".join(capsys.readouterr().out.split())
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert not re.search(r"\bnan\b|% over logged|lift over logged, %", page)
+    tables = [pd.read_csv(path, keep_default_na=False) for path in tmp_path.glob("export/*groups*.csv")]
+    assert {lift for table in tables for lift in table.query("policy == 'greedy'").lift} == {"n/a"}

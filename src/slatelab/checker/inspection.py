@@ -187,7 +187,7 @@ def _pages(stage: Stage, policy: PolicySettings, visits: int, seconds: float) ->
             if isinstance(mistake := error.__cause__, Mistake):
                 raise Mistake(f"at visit {len(pages) + 1}, {mistake}", mistake.topic) from mistake
             raise
-        pages.append(b"".join(part.tobytes() for part in driver.run.page))
+        pages.append(b"".join(np.asarray(part).tobytes() for part in driver.run.page))
         deadline = min(deadline, time.perf_counter() + seconds)  # the first visit pays for compiling
     return pages
 

@@ -34,7 +34,7 @@ def table(tmp_path_factory):
     click = rng.random(item.shape) < np.where(user % 2 == item % 2, 0.5, 0.05) / position
     log = {"request_id": np.arange(PAGES)[:, None], "user_id": user, "item_id": item, "position": position}
     rows = {name: np.broadcast_to(values, item.shape).ravel() for name, values in log.items()}
-    pd.DataFrame(rows | {"click": click.ravel()}).to_csv(folder / "log.csv", index=False)
+    pd.DataFrame(rows | {"click": click.ravel(), "randomised": True}).to_csv(folder / "log.csv", index=False)
     genres = pd.DataFrame({"item_id": range(ITEMS), "genre": ["jazz", "rock"] * (ITEMS // 2)})
     genres.to_csv(folder / "items.csv", index=False)
     files = {"path": str(folder / "log.csv"), "item_features": str(folder / "items.csv")}

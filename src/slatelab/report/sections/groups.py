@@ -29,7 +29,8 @@ def _blocks(cell: Cell) -> Sequence[Block]:
         for index, group in ((i, name) for i, (kind, name) in enumerate(groups) if kind == dimension):
             for name in comparison.samples:
                 row = lifts.get((name, dimension, group))
-                lift = numbers.lift(row.lift) if row else "baseline"
+                lift = numbers.lift(row.lift) if row else numbers.MISSING
+                lift = "baseline" if name == comparison.baseline else lift
                 level = numbers.level(levels[name].at(index))
                 rows.append([group, name, "loses" if row and row.loses else "", level, lift])
         losing = [index for index, row in enumerate(rows) if row[2]]

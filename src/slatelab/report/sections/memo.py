@@ -18,7 +18,8 @@ _CHECKS = {"pass": "Reproduced.", "too_little_data": "Too little data to check."
 
 def sections(findings: Findings) -> Iterator[Section]:
     if len(findings.cells) > 1:
-        yield Section("Verdict", [_across_cells(findings)])
+        reasons = dict.fromkeys(("Why", cell.world.unsound) for cell in findings.cells if cell.world.unsound)
+        yield Section("Verdict", [_across_cells(findings), *[Facts(list(reasons))] * bool(reasons)])
     rerun = [("Run again", findings.text.command)] if findings.text.command else []
     yield from by_cell(findings, "Verdict", lambda cell: [headline(cell), Facts([*_facts(cell), *rerun])])
 

@@ -40,7 +40,9 @@ def results_table(comparison: Comparison, metrics: Sequence[str]) -> Table:
         rows.append([f"{name} (oracle)" if policy.oracle else name, lift, *levels])
     header = ["policy", f"lift in {comparison.metric}", *(comparison.world.metrics[m].label for m in metrics)]
     caption = "Means over runs, with 95% intervals. The lifts' intervals hold jointly."
-    if comparison.world.uncertain:
+    if comparison.world.unsound:
+        caption = "Means over runs in a fitted world that cannot be trusted, so no lift is given."
+    elif comparison.world.uncertain:
         caption += " They span what the log leaves unknown, so more runs do not close them."
     marked = [index for index, name in enumerate(comparison.samples) if name == comparison.winner]
     return Table("results", header, rows, caption, marked=marked)
@@ -54,7 +56,7 @@ def _blocks(cell: Cell, drawn: bool) -> list[Block]:
         table = results_table(comparison, metrics[first : first + _COLUMNS + 2])
         header, *rows = ([row[0], *row[2:]] for row in [table.header, *table.rows])
         blocks.append(Table("results", header, rows, marked=table.marked))
-    if drawn and comparison.candidates:
+    if drawn and comparison.candidates and not comparison.world.unsound:
         height = 0.9 + 0.3 * len(comparison.candidates)
         blocks.insert(
             0, Plot("lifts", "Lifts, with joint 95% intervals.", partial(_draw_lifts, comparison), height)

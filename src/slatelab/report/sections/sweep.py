@@ -30,7 +30,8 @@ def _draw(findings: Findings, figure: Figure) -> None:
     numeric = all(len(values) == 1 and type(values[0]) in (int, float) for values in settings)
     x = np.array([values[0] for values in settings] if numeric else range(len(settings)), float)
     order, palette = np.argsort(x), style.colours(first.samples, first.baseline)
-    panels = figure.subplots(1, 2 if first.candidates else 1, squeeze=False)[0]
+    has_lifts = first.candidates and not all(comparison.world.unsound for comparison in comparisons)
+    panels = figure.subplots(1, 2 if has_lifts else 1, squeeze=False)[0]
     for name, colour in palette.items():
         curves = (
             [comparison.level(name) for comparison in comparisons],

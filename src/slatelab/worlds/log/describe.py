@@ -133,9 +133,9 @@ def notes(fitted: FittedLog, settings: LogOptions) -> list[str]:
             f"too seldom for an average item to earn {CLICKS_THAT_SUPPORT} clicks. The metric `unsupported` "
             "is their share of a policy's attention."
         )
-    if unlisted := int((~evidence.on_offer).sum()):
+    if retired := int((~evidence.on_offer).sum()):
         lines.append(
-            f"{unlisted:,} logged items are not on the candidate lists. Only the logged policy shows them."
+            f"{retired:,} logged items are not on the candidate lists. Only the logged policy shows them."
         )
     log = evidence.held_out
     for name, frame, ids in (

@@ -32,7 +32,7 @@ class Saved(NamedTuple):
 
 
 def save_world(fit: Fit, path: str | Path, model: str | None = None) -> Path:
-    """Writes a file that a study's `world.path` can name. `model` is for the study to fit, if not this fit's."""
+    """Writes a file that a study's `world.path` can name. Left out, `model` is the fit's own."""
     check_suffix(path := Path(path), SUFFIX)
     arrays: dict[str, Any] = {}
     groups: dict[str, _Arrays] = {}  # columns under the user's names, which the header lists
