@@ -94,10 +94,14 @@ def provided(world):
     return validated(AnyWorldSettings, sized(world, 40)).load().stage_of(SEED, 0, 3).provides()
 
 
+def whole(world):
+    """With every policy that the world accepts. A log world is fitted with the `scores` among them."""
+    return short(world, *(policy for policy in POLICIES if not lack(policy, provided(world))))
+
+
 @cache
 def studied(world):
-    accepted = [policy for policy in POLICIES if not lack(policy, provided(world))]
-    return slatelab.run(short(world, *accepted), workers=1).summary["cells"][0]["policies"]
+    return slatelab.run(whole(world), workers=1).summary["cells"][0]["policies"]
 
 
 def metrics(world, policy):
@@ -106,7 +110,7 @@ def metrics(world, policy):
 
 @cache
 def exported(world, policy):
-    return export_log(short(world, policy), draws=2)
+    return export_log(whole(world), policy, draws=2)
 
 
 def assert_is_the_studys_run(log, world, policy):
@@ -138,7 +142,7 @@ def test_gymnasium_gives_the_studys_metrics_for_the_exports_slates(world):
     pytest.importorskip("gymnasium")
     from slatelab.gym import WorldEnv
 
-    env = WorldEnv(short(world))
+    env = WorldEnv(whole(world))
     number = {
         key: index for index, key in enumerate(zip(env.briefing.query_of, env.briefing.names, strict=True))
     }

@@ -53,7 +53,8 @@ class WorldEnv(gymnasium.Env):
     """An episode is a run, and a step is a visit. The reward is the sum of those that reach the agent.
 
     Args:
-        study: A study file, a bundled study's name or a dict. Only `world` and `days` are read.
+        study: A study file, a bundled study's name or a dict. Only `world` and `days` are read, and the
+            files of `scores` policies, with which a log world is fitted.
         set: Changes to the study, as `{"world.slate": 5}`.
         actions: "slate" for an item id in each slot, or "scores" for a score for each item.
         features: In the storefront, the feature set that is observed.

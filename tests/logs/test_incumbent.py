@@ -86,3 +86,10 @@ def test_scores_and_random_pages_are_such_traces():
         assert (found["random_share"], found["random_found_by"]) == (pytest.approx(share), way)
         assert (found["scored_share"], found["personalisation"]) == (1, "personal")
         assert f"{100 * share:.3g}% of pages are random" in audit.incumbent.lines()[0]
+
+
+def test_propensities_that_show_no_random_pages_are_no_such_trace():
+    """The fitted world makes no other use of them, so the audit must not promise a narrow answer."""
+    frame = served(taste=1).drop(columns=["randomised", "score"])
+    frame["propensity"] = np.random.default_rng(0).uniform(0.1, 0.8, len(frame))
+    assert wins(frame).answer == "partly"

@@ -94,8 +94,6 @@ def _simulation(log: Log, bias: Finding, incumbent: Incumbent) -> Finding:
         return "yes", f"{scope}; its random pages show what the incumbent knew"
     if incumbent.scored_share > 0.5 and not incumbent.score_leak:
         return "yes", f"{scope}; the logged score shows what the incumbent knew"
-    if not random and log.propensity is not None and np.mean(log.propensity < 0.9) > 0.5:
-        return "yes", f"{scope}; the propensities show what the incumbent knew"
     cures = "Log the score, log the candidates, or randomise a share of pages"
     if random:
         return (

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Protocol
 
 from slatelab.errors import InputError
+from slatelab.policies.scores import ScoresSettings
+from slatelab.settings import validated
 from slatelab.study.file.estimators import EstimatorStudy
 from slatelab.study.file.plan import Variant
 from slatelab.study.file.settings import Common, Study
@@ -34,10 +36,23 @@ def open_study(
             f"{text.origin} varies {varied[0]}; choose one value with --set {varied[0]}={cell[varied[0]]}"
         )
     text = with_made_log(text.changed(cell), simulate)
-    if world_only:
-        text = replace(text, table={key: text.table[key] for key in ("world", "days") if key in text.table})
-    model = Common if world_only else EstimatorStudy if text.about_estimators else Study
-    return Variant(cell, text, text.validate(model))
+    if not world_only:
+        return Variant(cell, text, text.validate(EstimatorStudy if text.about_estimators else Study))
+    part = replace(text, table={key: text.table[key] for key in ("world", "days") if key in text.table})
+    common = part.validate(Common)
+    return Variant(cell, part, common.model_copy(update={"world": common.world.knowing(_score_files(text))}))
+
+
+def _score_files(text: StudyText) -> list[Path]:
+    """A log world is fitted with these. The other policies are not read, as they may be unfinished."""
+    world, policies = text.table["world"], text.table.get("policies")
+    if not (isinstance(world, dict) and world.get("kind") == "log" and isinstance(policies, dict)):
+        return []
+    return [
+        validated(ScoresSettings, table, f"{text.origin}: policies.{name}", text.folder).path
+        for name, table in policies.items()
+        if isinstance(table, dict) and table.get("kind") == "scores"
+    ]
 
 
 def with_made_log(text: StudyText, simulate: Simulate, folder: Path | None = None) -> StudyText:

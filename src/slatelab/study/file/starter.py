@@ -38,7 +38,7 @@ kind = "log"
 {reading}holdout = 0.2        # the last share of pages, or a date: they check the fit, and never change it
 tolerance = 0.1      # how far held-out clicks may miss the forecast
 {visits}
-# slate = {slots}         # the log's usual page length
+# slate = {slots}         # the most items on a page
 # reorder_only = true              # only reorder each logged page, or:
 # candidates = "candidates.csv"    # list what may be shown, by query and item_id
 # incumbent_knows = "query"        # only if the ranker used nothing but the query and segment
