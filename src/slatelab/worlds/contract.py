@@ -158,6 +158,10 @@ class World(ABC):
         """
         return run // 64 * 16 + run % 16 if self.uncertain else run
 
+    def cure(self, error: float, wanted: float) -> str | None:
+        """The cheapest way to bring the error of a lift down this far, unless it is more of the same log."""
+        return None
+
     @abstractmethod
     def assumptions(self) -> list[Assumption]:
         """The user model, in a few plain lines."""

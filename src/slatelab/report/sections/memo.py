@@ -79,6 +79,11 @@ def _facts(cell: Cell) -> Iterator[tuple[str, str]]:
         yield "Held-out period", f"{_CHECKS[held_out.status]} {held_out.message}"
     if comparison.withheld:
         return
+    if (cost := comparison.world.random_pages) is not None:
+        yield (
+            "Random pages",
+            f"They changed the log's clicks by {numbers.lift(cost)}. The lifts leave them out.",
+        )
     if decision.early_cost and decision.action != "keep":
         yield "Early cost", _early_cost(decision.early_cost, comparison)
     if decision.policy and "unsupported" in comparison.world.metrics:

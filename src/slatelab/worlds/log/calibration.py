@@ -13,7 +13,7 @@ from slatelab.worlds.contract import Calibration
 from slatelab.worlds.log.drift import Drift
 from slatelab.worlds.log.evidence import Evidence
 from slatelab.worlds.log.model.likelihood import Observed
-from slatelab.worlds.log.model.solver import Posterior
+from slatelab.worlds.log.model.posterior import Posterior
 from slatelab.worlds.log.requests import DAY
 
 FALSE_ALARMS = 0.01  # the most that a right model fails by chance, over all slices
@@ -50,7 +50,7 @@ class Forecasts(NamedTuple):
             posterior.forecast(pages, posterior.draw(generator("check", n)))[0].astype(np.float32)
             for n in range(_DRAWS)
         ]
-        levels = posterior.shared[posterior.parameters.periods]
+        levels = posterior.unknowns.shared[posterior.unknowns.parameters.periods]
         ahead = len(levels) * evidence.held_out.pages / evidence.train.pages
         wander = np.sqrt((np.diff(levels) ** 2).sum() / len(levels) * (1 + ahead) / 2)
         drift = Drift.of(pages, chance, attraction, drawn)

@@ -17,7 +17,7 @@ _UNSEEN = " Policies see the request's own user, so they cannot tell which regul
 _KNOWLEDGE = {
     "nothing": "The incumbent used nothing but the query and segment.",
     "scores": "The incumbent knew no more of a visit than its logged scores say.",
-    "page scores": "The incumbent's scores are logged for the items that it showed, and inferred for the rest.",
+    "page scores": "The incumbent's scores are logged for what it showed, and inferred for the rest.",
     "unknown": "The incumbent's scores are inferred from its pages.",
 }
 
@@ -103,8 +103,8 @@ def _incumbent(fitted: FittedLog) -> str:
     counts = {"random": choices.random.sum(), "shuffled": choices.shuffled.sum()}
     source = " and ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
     return (
-        f"{_KNOWLEDGE[knowledge]} Where it likes an item one standard deviation more than usual, the odds of a "
-        f"click are {low:.2f} to {high:.2f} times as high. "
+        f"{_KNOWLEDGE[knowledge]} Where it likes an item one standard deviation more than usual, "
+        f"the odds of a click are {low:.2f} to {high:.2f} times as high. "
         + (f"That rests on {source} pages." if source else "No random pages narrow that down.")
     )
 
@@ -112,15 +112,20 @@ def _incumbent(fitted: FittedLog) -> str:
 def notes(fitted: FittedLog, settings: LogOptions) -> list[str]:
     evidence, choices = fitted.evidence, fitted.evidence.choices
     lines = [None if fitted.separation.confounded else fitted.separation.message]
+    if fitted.contradicted:
+        lines.append(
+            "world.incumbent_knows is set aside: a user's pages are more alike than different users' are, "
+            "so the incumbent knew more than the query."
+        )
     if others := evidence.log.pages - len(evidence.served):
         lines.append(f"{others:,} random or shuffled pages inform the fit. Visits are drawn from the others.")
     if echoes := fitted.specification.echoes:
         lines.append(
             f"The fit leaves out {', '.join(echoes)}, which can only have come from this log's clicks."
         )
-    if fitted.forecasts.drift.variance:
+    if moved := fitted.forecasts.drift.variance**0.5:
         lines.append(
-            f"On the held-out pages, items' odds of a click had moved by about {fitted.forecasts.drift.variance**0.5:.0%} "
+            f"On the held-out pages, items' odds of a click had moved by about {moved:.0%} "
             "more than the fit allows. The intervals are widened for that."
         )
     if choices.by_request and (unlisted := np.count_nonzero(choices.requests["first"] < evidence.log.rows)):

@@ -6,9 +6,7 @@ import numpy as np
 from scipy.special import logit
 
 from slatelab.worlds.log.model.likelihood import Observed
-from slatelab.worlds.log.model.offers import Effects
 
-_LEAST_SHARE = 0.03  # no model has quite the right form
 _CLEAR = 2.5  # standard errors
 
 
@@ -42,9 +40,3 @@ class Drift(NamedTuple):
         variance = float(weight @ excess / (weight @ (slope**2 / noise.clip(1e-9))[kept]))
         between = np.cov(logit(attraction.clip(1e-6, 1 - 1e-6)), aweights=shown)
         return Drift(variance, float(variance / (variance + between)))
-
-    def applied(self, effects: Effects, rng: np.random.Generator) -> Effects:
-        """Each unit moves on its own. What set units apart may also count for less than it did, or more."""
-        kept = max(1 + np.hypot(self.share, _LEAST_SHARE) * rng.standard_normal(), 0.0)
-        unit = kept * effects.unit + np.sqrt(self.variance) * rng.standard_normal(len(effects.unit))
-        return effects._replace(weights=np.append(effects.weights[0], kept * effects.weights[1:]), unit=unit)

@@ -27,6 +27,7 @@ class Evidence:
 
     train: Log
     held_out: Log
+    log: Log  # both
     split: Split
     segments: Segments
     tables: Tables
@@ -59,13 +60,9 @@ class Evidence:
         random = random_pages(whole)
         shuffled, all_random = shuffled_pages(whole) & ~random, bool(random.mean() > 1 - _FEWEST_OWN)
         stride = count * (1 < len(segments.names) <= _MOST_UNITS // count)
-        shown = split.query, whole.position, weight, random & (not all_random), shuffled
+        shown = split.query, split.item, whole.position, weight, random & (not all_random), shuffled
         choices = Choices(requests, offers, pages, *shown, split.train.whole, by_request, stride)
-        return Evidence(train, held_out, split, segments, tables, choices, on_offer, all_random)
-
-    @cached_property
-    def log(self) -> Log:
-        return self.train.followed_by(self.held_out)
+        return Evidence(train, held_out, whole, split, segments, tables, choices, on_offer, all_random)
 
     @cached_property
     def served(self) -> np.ndarray:
@@ -81,16 +78,10 @@ class Evidence:
         length = DAY * np.ceil(span / DAY / _MOST_PERIODS) if span >= 4 * DAY else span / 7
         return np.unique(np.minimum(self.log.time, self.train.time.max()) // length, return_inverse=True)[1]
 
-    def observed(self, pages: slice, score: np.ndarray, columns: np.ndarray) -> Observed:
+    def observed(self, score: np.ndarray, columns: np.ndarray) -> Observed:
         """`score` is by row, and `columns` by page."""
-        choices, request = self.choices, np.arange(self.log.pages)[pages]
-        starts, rows = choices.pages.starts[pages.start : pages.stop + 1], self.log.rows_of(pages)
-        by_page = (
-            request,
-            self.segments.group[pages],
-            choices.random[pages], choices.shuffled[pages],
-            choices.weight[pages],
-            columns[pages],
+        choices, request = self.choices, np.arange(self.log.pages)
+        by_page = request, self.segments.group, choices.random, choices.shuffled, choices.weight, columns
+        return Observed(
+            choices.pages.starts, *by_page, choices.pages.shown, choices.position, self.log.click, score
         )
-        by_row = choices.pages.shown[rows], choices.position[rows], self.log.click[rows], score[rows]
-        return Observed(starts - starts[0], *by_page, *by_row)

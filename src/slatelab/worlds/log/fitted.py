@@ -10,24 +10,24 @@ import numpy as np
 from slatelab.clicks.fitting.features import is_steady, logger_features
 from slatelab.engine.random import generator
 from slatelab.engine.tables import Columns
+from slatelab.logs.personalisation import personalisation
 from slatelab.logs.randomisation import propensities_ignore_visitor
 from slatelab.logs.score_codes import coded, scores_at
 from slatelab.worlds.log.calibration import Forecasts
 from slatelab.worlds.log.evidence import Evidence
 from slatelab.worlds.log.model.browsing import Browsing
 from slatelab.worlds.log.model.effects import Nested, Variance
-from slatelab.worlds.log.model.likelihood import Observed
 from slatelab.worlds.log.model.offers import Effects
 from slatelab.worlds.log.model.parameters import Parameters, Shape
+from slatelab.worlds.log.model.posterior import Posterior
 from slatelab.worlds.log.model.screening import Rows
-from slatelab.worlds.log.model.solver import Posterior
-from slatelab.worlds.log.model.specification import Specification, specify
+from slatelab.worlds.log.model.specification import Given, Specification, specify
+from slatelab.worlds.log.model.unknowns import Unknowns
 from slatelab.worlds.log.model.variables import Variables
 from slatelab.worlds.log.money import Money
 
 CLICKS_THAT_SUPPORT = 2  # a pair is supported where an average one would have earned this many
 _NUMBERS_KEPT = 40_000_000  # over all the draws that are kept
-_PAGES_FOR_THE_CURVE = 20_000
 
 
 class Draw(NamedTuple):
@@ -44,35 +44,21 @@ class FittedLog:
         self.evidence, self.model, train, split = evidence, model, evidence.train, evidence.split
         if model not in ("auto", "pbm", "trust"):
             split.train.require_whole()
-        self.impersonal = impersonal or evidence.all_random or propensities_ignore_visitor(evidence.log)
+        self.contradicted = impersonal and personalisation(evidence.log) == "personal"
+        stated = impersonal and not self.contradicted
+        self.impersonal = stated or evidence.all_random or propensities_ignore_visitor(evidence.log)
         self.specification = specification = _specification(evidence, rankers, self.impersonal)
         parameters = Parameters(specification.terms, model, split.train.whole, _shape(evidence))
         columns = np.column_stack(
             [parameters.periods.start + evidence.period, parameters.groups.start + evidence.segments.group]
         )
-
-        def observed(first: int, end: int) -> Observed:
-            return evidence.observed(slice(first, end), specification.score, columns)
-
-        pages = observed(0, train.pages)
+        observed = evidence.observed(specification.score, columns)
+        pages, held_out = map(observed.take, np.split(observed.request, [train.pages]))
         pages = pages if train.impressions is None else pages.one_by_one()
-        self.posterior = Posterior(specification, parameters, pages, _units(evidence), columns)
-        self.forecasts = Forecasts.of(self.posterior, observed(train.pages, evidence.log.pages), evidence)
+        self.posterior = Posterior(Unknowns(specification, parameters, _units(evidence), columns), pages)
+        self.forecasts = Forecasts.of(self.posterior, held_out, evidence)
         self.separation, self.money = split.separation(), Money.of(train, split)
-
-        some = observed(max(train.pages - _PAGES_FOR_THE_CURVE, 0) * split.train.whole, train.pages)
-        weight = np.repeat(some.weight, np.diff(some.starts))
-        clicks, attraction = (
-            np.bincount(some.position, weight * part, split.train.slots)
-            for part in self.posterior.forecast(some)
-        )
-        curve = np.divide(
-            clicks,
-            attraction,
-            self.posterior.best.clicks.slots["examination"][0].copy(),
-            where=attraction > 0,
-        )
-        self.examination = np.maximum(curve / curve.max(), 1e-9)
+        self.examination = self.posterior.examination
         clicks, trials = split.train.by_position.by_pair(self.examination)
         self.unsupported = trials * clicks.sum() / trials.sum() < CLICKS_THAT_SUPPORT
         self._draws: dict[tuple[int | str, ...], Draw] = {}
@@ -87,8 +73,8 @@ class FittedLog:
         """One joint draw from the posterior. Several runs share it, so the last few are kept."""
         if (known := self._draws.get(names)) is None:
             rng = generator(*names, "log world")
-            effects, clicks, _ = self.posterior.draw(rng)
-            known = Draw(self.forecasts.drift.applied(effects, rng), clicks, self.money.draw(rng))
+            effects, clicks = self.posterior.draw(rng, *self.forecasts.drift)
+            known = Draw(effects, clicks, self.money.draw(rng))
             kept = min(max(_NUMBERS_KEPT // sum(part.size for part in effects), 16), 256)
             self._draws = dict([*self._draws.items(), (names, known)][-kept:])
         return known
@@ -105,18 +91,22 @@ def _specification(evidence: Evidence, rankers: Sequence[Path], impersonal: bool
     for name, path in zip(names, rankers, strict=True):
         if not (scores := scores_at(path)).learned_from:
             variables.add_ranker(name, coded(scores, tables), tables)
+    request = choices.request[rows]
     clicks = Rows(
+        request,
         choices.pages.shown[rows],
         choices.position[rows],
         evidence.train.click,
-        choices.weight[choices.request[rows]],
+        choices.weight[request],
     )
     items = list(tables.encoded("item")[0])
-    return specify(variables, clicks, names, evidence.log.score, impersonal, _first_showings(evidence), items)
+    return specify(
+        variables, Given(clicks, names, items, evidence.log.score, impersonal, _first_showings(evidence))
+    )
 
 
 def _first_showings(evidence: Evidence) -> Columns:
-    """An incumbent that changed may have followed these very clicks. How it began is evidence apart from them."""
+    """An incumbent that changed may have followed these very clicks. How it began owes nothing to them."""
     split, own = evidence.split, ~evidence.choices.random
     train, later = split.train.take(own[: len(split.train)]), split.held_out.take(own[len(split.train) :])
     if not len(train) or is_steady(train):

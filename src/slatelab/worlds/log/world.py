@@ -15,6 +15,7 @@ from slatelab.worlds.attraction import Traits
 from slatelab.worlds.composed import SlateWorld
 from slatelab.worlds.contract import Metric
 from slatelab.worlds.log.calibration import check
+from slatelab.worlds.log.cures import cure
 from slatelab.worlds.log.describe import assumptions, notes
 from slatelab.worlds.log.loading import load_fitted
 from slatelab.worlds.log.model.offers import Effects, Fitted, pair_log_odds
@@ -123,6 +124,9 @@ class LogWorld(SlateWorld):
             visits=visits, key=np.uint64(0), first=self.train.pages
         )
         return SlateStage(parts._replace(traffic=requests), static=True)
+
+    def cure(self, error: float, wanted: float) -> str | None:
+        return cure(self.fitted, self.settings, error, wanted)
 
     def static_assumptions(self) -> list[Assumption]:
         return assumptions(self.fitted, self.settings, self.traffic)

@@ -52,7 +52,7 @@ MODELS: dict[str, dict[str, float | None]] = {  # each habit is fitted (None), f
 READ_IN_ORDER = ("cascade", "dcm", "dbn", "ccm")  # these have no examination curve of their own
 
 SLOT = np.dtype([(name, "f8") for name in ("examination", "per_reach", "usual", *HABITS)])
-"""`examination` is with no click above. The rest of its fall is taken as leaving, of which `reach` is left."""
+"""`examination` is with no click above. `reach` is the share of visits that would not have left by then."""
 
 
 class Reader(NamedTuple):

@@ -15,7 +15,8 @@ class Choices:
     requests: np.ndarray  # REQUEST records
     offers: np.ndarray  # the pairs that they point into
     pages: LoggedPages
-    query: np.ndarray  # by pair
+    query: np.ndarray  # by pair, like the next
+    item: np.ndarray
     position: np.ndarray  # by row
     weight: np.ndarray  # by request: its impressions in a log of counts, else 1
     random: np.ndarray  # by request, among the incumbent's own

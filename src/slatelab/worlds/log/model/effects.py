@@ -35,8 +35,8 @@ class Variance:
 class Separate:
     """Effects that hardly trade off against any other parameter, and so are fitted each on its own."""
 
-    def __init__(self, shape: tuple[int, ...], variance: Variance) -> None:
-        self.means, self.information, self.prior = np.zeros(shape), np.zeros(shape), variance
+    def __init__(self, count: int, variance: Variance) -> None:
+        self.means, self.information, self.prior = np.zeros(count), np.zeros(count), variance
 
     @property
     def variances(self) -> np.ndarray:

@@ -12,6 +12,7 @@ import numpy as np
 from slatelab.engine.contract import Reals
 from slatelab.engine.kernels import compiled, kernel
 from slatelab.worlds.log.model.browsing import eagerness, first_reader, pull, read_on
+from slatelab.worlds.log.model.choices import stretches
 from slatelab.worlds.log.model.offers import (
     DEPTH,
     RANK,
@@ -52,12 +53,18 @@ class Observed(NamedTuple):
     click: np.ndarray
     score: np.ndarray  # the incumbent's; NaN on a random page
 
+    def take(self, pages: np.ndarray) -> "Observed":
+        rows, cut = stretches(self.starts[pages], self.starts[pages + 1])[0], self._fields.index("pair")
+        starts = np.append(0, np.cumsum(np.diff(self.starts)[pages]))
+        return Observed(starts, *(part[pages] for part in self[1:cut]), *(part[rows] for part in self[cut:]))
+
     def one_by_one(self) -> "Observed":
         """Counts, which are pages of one row, as a page for each row's clicks and one for its skips."""
         weight = np.append(self.click, self.weight - self.click)
         kept = np.flatnonzero(weight)
-        twice = Observed(np.arange(len(kept) + 1), *(part[kept % len(self.pair)] for part in self[1:]))
-        return twice._replace(weight=weight[kept], click=(kept < len(self.pair)).astype(np.int32))
+        return self.take(kept % len(self.pair))._replace(
+            weight=weight[kept], click=(kept < len(self.pair)).astype(np.int32)
+        )
 
 
 class Point(NamedTuple):
@@ -79,7 +86,7 @@ class Sums(NamedTuple):
     coupling: np.ndarray  # (units that were shown, parameters)
     unit: np.ndarray
     left_out: np.ndarray
-    tastes: np.ndarray
+    tastes: np.ndarray  # (users, dimensions, dimensions + 1): information, then scores
     satisfaction: np.ndarray
     ranks: np.ndarray  # (parameters, 2): sums for the next pass's `Layout.ranks`
 
@@ -98,10 +105,15 @@ class Scratch(NamedTuple):
     slopes: np.ndarray  # (positions, terms + habits)
 
     @staticmethod
-    def of(point: Point, variables: int) -> "Scratch":
+    def of(point: Point) -> "Scratch":
         positions, terms = point.slots.shape[2], len(point.design.terms)
         slopes = np.zeros((positions, terms + len(point.slots) - 1))
-        return Scratch(np.zeros(positions, ROW), np.zeros(variables), np.zeros((2, positions, terms)), slopes)
+        return Scratch(
+            np.zeros(positions, ROW),
+            np.zeros(point.design.foreseen.shape[1]),
+            np.zeros((2, positions, terms)),
+            slopes,
+        )
 
 
 @compiled
@@ -150,9 +162,10 @@ def _describe_page(pages: Observed, page: int, point: Point, scratch: Scratch) -
         unit = pair + pages.group[page] * design.stride
         expected = describe(design, request, pair, unit, variables)
         row["shown"], row["variance"], row["depth"] = 1.0, point.variances.unit[unit], 0.0
-        for dimension in range(design.vectors.shape[1]):
-            spread = point.variances.tastes[design.user[request], dimension]
-            row["variance"] += spread * design.vectors[pair, dimension] ** 2
+        vector, covariance = design.vectors[pair], point.variances.tastes[design.user[request]]
+        for one in range(len(vector)):
+            for other in range(len(vector)):
+                row["variance"] += vector[one] * covariance[one, other] * vector[other]
         if pages.random[page]:
             as_left_out(design, request, expected, variables)
             row["shown"], row["depth"] = chance_shown(design, request, expected), variables[DEPTH]
@@ -178,7 +191,7 @@ def _products(terms: np.ndarray, variables: Reals, out: Reals) -> None:
 @kernel
 def _attract(row: np.void, shift: float, variance: float) -> None:
     """Set the row's attraction, and its slopes in the log odds."""
-    wide = math.exp(math.sqrt(3 * variance))
+    wide = math.exp(math.sqrt(3 * max(variance, 0.0)))
     mean, slope = _mean_chance(row["odds"] + shift, wide)
     row["attraction"], row["slope"], row["slope_left_out"] = row["shown"] * mean, row["shown"] * slope, 0.0
     if row["shown"] < 1:
@@ -272,9 +285,11 @@ def _add_row(
     _add_effect(sums.unit[unit], slope, weight, error)
     if pages.random[page]:
         _add_effect(sums.left_out[unit], row["slope_left_out"] * row["depth"], weight, error)
-    for dimension in range(design.vectors.shape[1]):
-        tastes = sums.tastes[design.user[pages.request[page]], dimension]
-        _add_effect(tastes, slope * design.vectors[pair, dimension], weight, error)
+    vector, tastes = design.vectors[pair], sums.tastes[design.user[pages.request[page]]]
+    for one in range(len(vector)):
+        tastes[one, len(vector)] += error * slope * vector[one]
+        for other in range(len(vector)):
+            tastes[one, other] += weight * slope * slope * vector[one] * vector[other]
     if last_click >= 0:
         _add_effect(sums.satisfaction[last_click], slopes[terms], weight, error)
 

@@ -53,7 +53,7 @@ class Effects(NamedTuple):
     unit: np.ndarray
     level: np.ndarray  # by request: its day's and its segment's
     left_out: np.ndarray  # by unit: how it differs, for each unit of DEPTH, where the incumbent left it out
-    tastes: np.ndarray  # (users, dimensions)
+    tastes: np.ndarray  # (users, dimensions); as variances, a matrix for each user
 
 
 @kernel

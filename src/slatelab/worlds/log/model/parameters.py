@@ -9,10 +9,9 @@ from slatelab.clicks.fitting.pages import bands
 from slatelab.clicks.fitting.tables import curve_prior
 from slatelab.worlds.log.model.browsing import HABITS, MODELS, READ_IN_ORDER, slots_of
 from slatelab.worlds.log.model.likelihood import BY_RANK, KNOWLEDGE, STEP
-from slatelab.worlds.log.model.specification import Term
+from slatelab.worlds.log.model.terms import Term
 
 MOST_CURVES = 4  # the smaller segments share the last
-_FIXED = 1e-12  # as a variance
 
 
 class Shape(NamedTuple):
@@ -68,13 +67,13 @@ class Parameters:
             mean, covariance = mixing @ mean, mixing @ covariance @ mixing.T
         return mean, np.linalg.inv(covariance + np.diag(1.0 * ~self.free))
 
-    def slots(self, values: np.ndarray, usual: float) -> np.ndarray:
-        return slots_of(np.exp(values[self.cell]), values[self.habits], usual, self.in_order)
+    def slots(self, values: np.ndarray) -> np.ndarray:
+        return slots_of(np.exp(values[self.cell]), values[self.habits], self.shape.rate, self.in_order)
 
-    def moved_slots(self, values: np.ndarray, usual: float) -> np.ndarray:
+    def moved_slots(self, values: np.ndarray) -> np.ndarray:
         """As they are, and then with each habit moved."""
         moves = np.vstack([np.zeros(len(values)), STEP * np.eye(len(values))[self.habits]])
-        return np.array([self.slots(values + move, usual) for move in moves])
+        return np.array([self.slots(values + move) for move in moves])
 
 
 def _curves_prior(first: np.ndarray, top: int, curves: int, flat: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -72,7 +72,9 @@ def infer(choices: Choices, variables: np.ndarray) -> Preference:
     )
     score, ordered = score - top[request], weight * ~unordered
     ranked = np.bincount(unit, ordered, choices.units)[unit]  # on a shuffled page, a unit has its usual rank
-    usual_rank = (np.bincount(unit, ordered * score, choices.units)[unit] + (page_mean - top)[request]) / (ranked + 1)
+    usual_rank = (np.bincount(unit, ordered * score, choices.units)[unit] + (page_mean - top)[request]) / (
+        ranked + 1
+    )
     score = np.where(own[request], np.where(unordered, usual_rank, score), np.nan)
     return Preference(score, cut - top, usual - tops[choices.query[pair]], shown == 0, spread)
 

@@ -12,6 +12,7 @@ _CLEAR = 3.5  # standard errors
 class Rows(NamedTuple):
     """Of the fitted pages."""
 
+    request: np.ndarray
     pair: np.ndarray
     position: np.ndarray
     click: np.ndarray

@@ -1,6 +1,6 @@
 """Features and rankers' scores as numbers on one scale, each at the coarsest level that holds it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -102,16 +102,23 @@ class Variables:
         starts = np.searchsorted(keys, np.arange(len(self.choices.requests) + 1) * self.choices.pairs)
         return Listed(starts, (keys % self.choices.pairs).astype(np.int32), values)
 
-    def add_bend(self, name: str, bend: str) -> None:
+    def add_bend(self, name: str) -> str:
         """A further variable: how far a ranker's score lies above where it would start to show an item."""
         knee = np.float32(
             max(np.median(normal_score(self.choices.lengths - 0.5, self.choices.widths)) - 0.25, 0)
         )
+        bend = f"top of {name}"
         if name in self.by_pair:
             self.by_pair[bend] = np.maximum(self.by_pair[name] - knee, 0)
         else:
             keys, values, blank = self.by_offer[name]
             self.by_offer[bend] = Sparse(keys, np.maximum(values - knee, 0), max(blank - float(knee), 0))
+        return bend
+
+    def drop(self, names: Iterable[str]) -> None:
+        for name in names:
+            for level in self.by_pair, self.by_request, self.by_offer:
+                level.pop(name, None)
 
     def at(self, name: str, request: np.ndarray, pair: np.ndarray) -> np.ndarray:
         if name in self.by_offer:
@@ -125,6 +132,11 @@ class Variables:
     def as_shown(self, name: str) -> np.ndarray:
         """By row."""
         return self.at(name, self.choices.request, self.choices.pages.shown)
+
+    def request_means(self, name: str) -> np.ndarray:
+        (keys, values, _), count = self.by_offer[name], len(self.choices.requests)
+        request = keys // self.choices.pairs
+        return np.bincount(request, values, count) / np.maximum(np.bincount(request, minlength=count), 1)
 
     def pair_means(self, name: str) -> np.ndarray:
         """Of a variable by offer, over the requests that offered the pair."""

@@ -1,0 +1,54 @@
+"""What to log, and at what price, where a log cannot tell two policies apart."""
+
+import math
+
+import numpy as np
+
+from slatelab.worlds.log.fitted import FittedLog
+from slatelab.worlds.log.options import LogOptions
+from slatelab.worlds.log.requests import DAY
+
+_ERROR_PER_CLICK = 1.5  # a lift's standard error is about this, over the root of the random pages' clicks
+_LEAST_ERROR = 0.02  # that random pages reach
+_SHARES, _MOST_DAYS = (0.01, 0.02, 0.05, 0.1, 0.2), 14
+_RANDOM_RATE = 0.5  # clicks on a random page over those on the incumbent's, where the log has none
+
+
+def cure(fitted: FittedLog, settings: LogOptions, error: float, wanted: float) -> str | None:
+    """None unless what the incumbent knew is much of the `error`."""
+    if fitted.specification.knowledge in ("scores", "nothing"):
+        return None
+    free = (
+        "the incumbent's `score` for each of them"
+        if settings.candidates
+        else "each request's candidates with the incumbent's `score`"
+    )
+    lines = [f"Cheapest, as it costs no traffic: log {free}, and name the file as world.candidates."]
+    if wanted >= _LEAST_ERROR:
+        lines.append(_random_pages(fitted, error, wanted))
+    if not fitted.contradicted and fitted.posterior.knowledge_range[0] == 0:
+        lines.append('If the incumbent used only the query and segment, set world.incumbent_knows = "query".')
+    return " ".join(lines)
+
+
+def _random_pages(fitted: FittedLog, error: float, wanted: float) -> str:
+    log, choices = fitted.evidence.log, fitted.evidence.choices
+    clicks = np.bincount(choices.request, log.click)
+    own, random = (
+        clicks[pages].sum() / max(choices.visits[pages].sum(), 1)
+        for pages in (~choices.random, choices.random)
+    )
+    measured = clicks[choices.random].sum() >= 30
+    rate = random if measured else _RANDOM_RATE * own
+    pages = _ERROR_PER_CLICK**2 * (wanted**-2 - error**-2) / rate
+    amount = f"about {float(f'{pages:.2g}'):,.0f} pages"
+    if log.time is None or np.ptp(log.time) < DAY:
+        return f"Or serve {amount} of random candidates, and mark them `randomised`."
+    daily = choices.visits.sum() * DAY / np.ptp(log.time)
+    share = next((share for share in _SHARES if pages <= share * daily * _MOST_DAYS), _SHARES[-1])
+    cost = f"about {share * max(1 - rate / own, 0):.1%}" if measured else f"at most {share:.0%}"
+    days = math.ceil(pages / (share * daily))
+    return (
+        f"Or randomise {share:.0%} of pages for {days:,} day{'s' * (days > 1)} ({amount}), and mark them "
+        f"`randomised`. That costs {cost} of those days' clicks."
+    )

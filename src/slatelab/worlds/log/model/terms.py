@@ -1,0 +1,41 @@
+"""The terms of the log odds that concern the incumbent's choice, with their priors."""
+
+from typing import NamedTuple
+
+from slatelab.worlds.log.model.incumbent import Knowledge
+from slatelab.worlds.log.model.offers import DEPTH, LEFT_OUT, ONE, RANK, SURPRISE, UNSEEN, USUAL
+
+
+class Term(NamedTuple):
+    """The product of two variables."""
+
+    first: int
+    second: int = ONE
+    spread: float = 0.5  # of its prior; 0 fixes it
+    mean: float = 0.0
+    hidden: bool = False  # its spread is in units of what the incumbent knew of a visit
+    misfit: float = 0.0  # in the same units: an error of the model's form, which no amount of data removes
+
+
+def selection_terms(knowledge: Knowledge, leading: list[int], bends: list[int], changed: bool) -> list[Term]:
+    """The first three are the level, the incumbent's knowledge, and how its order differs from that.
+
+    The `leading` variables and the rankers' `bends` may weigh otherwise where the incumbent did not go.
+    """
+    hidden = knowledge in ("unknown", "page scores")
+    terms = [
+        Term(ONE, spread=2.0),
+        Term(SURPRISE, ONE, 0.5 * hidden, 0.5 * hidden),
+        Term(RANK, ONE, hidden * (0.75 if knowledge == "unknown" else 0.3)),
+    ]
+    if knowledge == "scores":
+        return [*terms, Term(LEFT_OUT, ONE, 0.07), *(Term(LEFT_OUT, at, 0.03) for at in (*leading, *bends))]
+    if hidden or not changed:  # an incumbent that changed may have followed these very clicks
+        terms += [Term(USUAL, ONE, 1.0 if hidden else 0.5, 0.4), Term(USUAL, USUAL, 0.1)]
+    terms += [Term(UNSEEN, ONE, 0.4), *(Term(UNSEEN, at, 0.1) for at in leading)]
+    if hidden:
+        terms += [Term(LEFT_OUT, ONE, 0.5, hidden=True, misfit=0.12), Term(DEPTH, ONE, 0.2, hidden=True)]
+        terms += [Term(LEFT_OUT, USUAL, 0.3, hidden=True), Term(DEPTH, USUAL, 0.4, hidden=True)]
+        terms += [Term(LEFT_OUT, at, 0.2, hidden=True) for at in bends]
+        terms += [Term(DEPTH, at, 0.1, hidden=True) for at in leading]
+    return terms
