@@ -17,7 +17,7 @@ _UNSEEN = " Policies see the request's own user, so they cannot tell which regul
 _KNOWLEDGE = {
     "nothing": "The incumbent used nothing but the query and segment.",
     "scores": "The incumbent knew no more of a visit than its logged scores say.",
-    "page scores": "The incumbent's scores are logged for the items that it showed, and inferred for the rest.",
+    "page scores": "The incumbent's scores are logged for the items it showed, and inferred for the rest.",
     "unknown": "The incumbent's scores are inferred from its pages.",
 }
 
@@ -103,8 +103,8 @@ def _incumbent(fitted: FittedLog) -> str:
     counts = {"random": choices.random.sum(), "shuffled": choices.shuffled.sum()}
     source = " and ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
     return (
-        f"{_KNOWLEDGE[knowledge]} Where it likes an item one standard deviation more than usual, the odds of a "
-        f"click are {low:.2f} to {high:.2f} times as high. "
+        f"{_KNOWLEDGE[knowledge]} Where it likes an item one standard deviation more than usual, the odds "
+        f"of a click are {low:.2f} to {high:.2f} times as high. "
         + (f"That rests on {source} pages." if source else "No random pages narrow that down.")
     )
 
@@ -120,8 +120,9 @@ def notes(fitted: FittedLog, settings: LogOptions) -> list[str]:
         )
     if fitted.forecasts.drift.variance:
         lines.append(
-            f"On the held-out pages, items' odds of a click had moved by about {fitted.forecasts.drift.variance**0.5:.0%} "
-            "more than the fit allows. The intervals are widened for that."
+            "On the held-out pages, items' odds of a click had moved by about "
+            f"{fitted.forecasts.drift.variance**0.5:.0%} more than the fit allows. "
+            "The intervals are widened for that."
         )
     if choices.by_request and (unlisted := np.count_nonzero(choices.requests["first"] < evidence.log.rows)):
         lines.append(

@@ -116,7 +116,7 @@ def _specification(evidence: Evidence, rankers: Sequence[Path], impersonal: bool
 
 
 def _first_showings(evidence: Evidence) -> Columns:
-    """An incumbent that changed may have followed these very clicks. How it began is evidence apart from them."""
+    """An incumbent that changed may have followed these very clicks. How it began is separate evidence."""
     split, own = evidence.split, ~evidence.choices.random
     train, later = split.train.take(own[: len(split.train)]), split.held_out.take(own[len(split.train) :])
     if not len(train) or is_steady(train):

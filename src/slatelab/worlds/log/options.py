@@ -68,8 +68,8 @@ class LogOptions(ReadOptions):
     reorder_only: bool = False
     """A visit's candidates are just the items of one logged page."""
     incumbent_knows: Literal["query"] | None = None
-    """With "query", you state that the incumbent used nothing but the query and segment. Left out, it may have known
-    more of each visit, and the intervals span whatever the log leaves open."""
+    """With "query", you state that the incumbent used nothing but the query and segment. Left out, it may
+    have known more of each visit, and the intervals span whatever the log leaves open."""
     rankers: list[StudyFile] | None = None
     """Files of scores, which the fit tries as evidence of attraction. Left out, they are those of the study's
     `scores` policies. Leave out any that was trained on this log's clicks."""

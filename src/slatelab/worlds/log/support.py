@@ -12,13 +12,14 @@ from slatelab.worlds.log.options import LogOptions
 
 def unsound(fitted: FittedLog, calibration: Calibration, settings: LogOptions) -> str | None:
     if not fitted.posterior.converged:
-        return f"The fit had not converged after {fitted.posterior.iterations} iterations. Try a simpler click model."
+        iterations = fitted.posterior.iterations
+        return f"The fit had not converged after {iterations} iterations. Try a simpler click model."
     if calibration.status == "fail":
         return f"The fitted world does not reproduce the held-out period. {calibration.message}"
     if not settings.reorder_only and _retrieval_is_hidden(fitted.evidence):
         return (
-            "The random pages are not even draws from the items on offer here, so the real system chose among "
-            "fewer. Give each request's own as world.candidates, or set world.reorder_only."
+            "The random pages are not even draws from the items on offer here, so the real system chose "
+            "among fewer. Give each request's own as world.candidates, or set world.reorder_only."
         )
     return None
 
