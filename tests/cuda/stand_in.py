@@ -105,7 +105,7 @@ def _for_this_cpu(sources):
     mathematics = ctypes.CDLL(find_library("m"))
     for function in whole.functions:
         if function.is_declaration and not function.name.startswith("llvm."):
-            address = getattr(mathematics, function.name.removeprefix("__nv_"))
+            address = getattr(mathematics, function.name.removeprefix("__nv_").replace("isnand", "isnan"))
             llvm.add_symbol(function.name, ctypes.cast(address, ctypes.c_void_p).value)
     engine = llvm.create_mcjit_compiler(whole, machine)
     engine.finalize_object()
