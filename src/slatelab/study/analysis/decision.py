@@ -82,9 +82,9 @@ def _what_to_collect(comparison: Comparison, policy: str) -> str:
     ours, theirs = comparison.values(policy), comparison.values(comparison.baseline)
     posterior, of_mean, _ = comparison.sampling.variances(ours - theirs * ours.mean() / (theirs.mean() or 1))
     if posterior > of_mean:
-        error = (lead.high - lead.mean) / 2
+        error, times = (lead.high - lead.mean) / 2, float(f"{factor:.2g}")
         return "More runs will not settle it, as the uncertainty is in the log. " + (
             comparison.world.cure(error, error / factor**0.5)
-            or f"About {float(f'{factor:.2g}'):g} times as much log should, or less if some of it is randomised."
+            or f"About {times:g} times as much log should, or less if some of it is randomised."
         )
     return f"About {float(f'{factor * comparison.runs:.2g}'):,.0f} runs should settle it."
