@@ -72,7 +72,7 @@ def assert_covers(lift, truth, half_width=np.inf):
 @pytest.mark.parametrize("share", [0, 0.1])
 def test_greedy_does_not_beat_an_incumbent_that_knows_each_user(run, rng, share):
     """Each item is loved by a quarter of the users, so every impersonal page earns the same."""
-    user = rng.permutation(12_000) % 1000
+    user = rng.permutation(40_000) % 1000
     attraction = np.where(user[:, None] % 4 == np.arange(24) % 4, 0.3, 0.06)
     hunch = rng.normal(0, 0.15, (1000, 24))[user] + rng.normal(0, 0.05, 24)
     own, randomised = top(attraction + hunch), rng.random(len(user)) < share

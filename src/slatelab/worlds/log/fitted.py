@@ -38,16 +38,21 @@ class Draw(NamedTuple):
 
 class FittedLog:
     def __init__(
-        self, evidence: Evidence, model: str, rankers: Sequence[Path] = (), impersonal: bool = False
+        self,
+        evidence: Evidence,
+        model: str,
+        rankers: Sequence[Path] = (),
+        impersonal: bool = False,
+        narrowed: bool = False,
     ) -> None:
-        """`rankers` are files of scores. An `impersonal` incumbent used only the query and segment."""
+        """The last three are as in `Given`, but that `rankers` are files."""
         self.evidence, self.model, train, split = evidence, model, evidence.train, evidence.split
         if model not in ("auto", "pbm", "trust"):
             split.train.require_whole()
         self.contradicted = impersonal and personalisation(evidence.log) == "personal"
         stated = impersonal and not self.contradicted
         self.impersonal = stated or evidence.all_random or propensities_ignore_visitor(evidence.log)
-        self.specification = specification = _specification(evidence, rankers, self.impersonal)
+        self.specification = specification = _specification(evidence, rankers, self.impersonal, narrowed)
         parameters = Parameters(specification.terms, model, split.train.whole, _shape(evidence))
         columns = np.column_stack(
             [parameters.periods.start + evidence.period, parameters.groups.start + evidence.segments.group]
@@ -80,7 +85,9 @@ class FittedLog:
         return known
 
 
-def _specification(evidence: Evidence, rankers: Sequence[Path], impersonal: bool) -> Specification:
+def _specification(
+    evidence: Evidence, rankers: Sequence[Path], impersonal: bool, narrowed: bool
+) -> Specification:
     choices, tables, rows = evidence.choices, evidence.tables, slice(evidence.train.rows)
     variables = Variables(choices)
     variables.add_features(tables)
@@ -101,7 +108,8 @@ def _specification(evidence: Evidence, rankers: Sequence[Path], impersonal: bool
     )
     items = list(tables.encoded("item")[0])
     return specify(
-        variables, Given(clicks, names, items, evidence.log.score, impersonal, _first_showings(evidence))
+        variables,
+        Given(clicks, names, items, evidence.log.score, impersonal, narrowed, _first_showings(evidence)),
     )
 
 

@@ -49,10 +49,8 @@ def load_fitted(settings: LogOptions) -> FittedLog:
         source = digest(source, path)
         train, held_out, listed = _once(source, lambda: _with_candidates(path, saved, settings))
     evidence = _once(digest(source, "evidence"), lambda: Evidence.of(train, held_out, listed))
-    rankers, impersonal = settings.rankers or [], settings.incumbent_knows is not None
-    return _once(
-        digest(source, model, impersonal, *rankers), lambda: FittedLog(evidence, model, rankers, impersonal)
-    )
+    rankers, known = settings.rankers or [], (settings.incumbent_knows is not None, settings.reorder_only)
+    return _once(digest(source, model, known, *rankers), lambda: FittedLog(evidence, model, rankers, *known))
 
 
 def _read(settings: LogOptions) -> Saved:

@@ -60,10 +60,10 @@ class Parameters:
         mean, covariance = self.mean.copy(), self._covariance.copy()
         scaled = np.flatnonzero([term.hidden for term in self.terms])
         covariance[scaled, scaled] *= hidden**2
-        if self.free[KNOWLEDGE]:  # the order of a page may say less than being on it
+        if self.free[KNOWLEDGE]:  # this term's prior is in units of the knowledge
             covariance[BY_RANK, BY_RANK] *= knowledge**2
             mixing = np.eye(len(mean))
-            mixing[BY_RANK, KNOWLEDGE] = -0.1
+            mixing[BY_RANK, KNOWLEDGE], mean[BY_RANK] = mean[BY_RANK], 0.0
             mean, covariance = mixing @ mean, mixing @ covariance @ mixing.T
         return mean, np.linalg.inv(covariance + np.diag(1.0 * ~self.free))
 

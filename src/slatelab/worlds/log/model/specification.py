@@ -27,6 +27,7 @@ class Given(NamedTuple):
     item_features: list[str]
     page_scores: np.ndarray | None  # by row
     impersonal: bool
+    narrowed: bool  # requests may have had fewer candidates than are known
     first_showings: Columns  # by pair: how an incumbent that changed had first treated it
 
 
@@ -81,7 +82,11 @@ def specify(variables: Variables, given: Given) -> Specification:
     names = [*variables.by_pair, *variables.by_request, *variables.by_offer]
     at = {name: OWN_VARIABLES + index for index, name in enumerate(names)}
     terms = selection_terms(
-        knowledge, [at[n] for n in leading], [at[n] for n in bends], bool(given.first_showings)
+        knowledge,
+        [at[n] for n in leading],
+        [at[n] for n in bends],
+        bool(given.first_showings),
+        given.narrowed,
     )
     spreads = dict.fromkeys(bends, 0.1) | dict.fromkeys(of_page | levels, 0.3)
     terms += [Term(at[name], SHOWN if name in of_page else ONE, spreads.get(name, 0.5)) for name in names]

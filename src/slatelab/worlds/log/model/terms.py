@@ -17,16 +17,20 @@ class Term(NamedTuple):
     misfit: float = 0.0  # in the same units: an error of the model's form, which no amount of data removes
 
 
-def selection_terms(knowledge: Knowledge, leading: list[int], bends: list[int], changed: bool) -> list[Term]:
+def selection_terms(
+    knowledge: Knowledge, leading: list[int], bends: list[int], changed: bool, narrowed: bool
+) -> list[Term]:
     """The first three are the level, the incumbent's knowledge, and how its order differs from that.
 
     The `leading` variables and the rankers' `bends` may weigh otherwise where the incumbent did not go.
+    Where retrieval may have `narrowed` the candidates unseen, its order says more than leaving out seems to.
     """
     hidden = knowledge in ("unknown", "page scores")
+    by_rank = (1.0, 0.5) if narrowed else (0.75, -0.1) if knowledge == "unknown" else (0.3, 0.0)
     terms = [
         Term(ONE, spread=2.0),
         Term(SURPRISE, ONE, 0.5 * hidden, 0.5 * hidden),
-        Term(RANK, ONE, hidden * (0.75 if knowledge == "unknown" else 0.3)),
+        Term(RANK, ONE, *(by_rank if hidden else (0.0, 0.0))),
     ]
     if knowledge == "scores":
         return [*terms, Term(LEFT_OUT, ONE, 0.07), *(Term(LEFT_OUT, at, 0.03) for at in (*leading, *bends))]
