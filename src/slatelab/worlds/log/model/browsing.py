@@ -3,11 +3,11 @@
 It gives each position's chance of a click given the clicks above. The fit and the runs share that formula.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
+from slatelab.clicks.state import browse
 from slatelab.engine.contract import Page, Reals
 from slatelab.engine.kernels import kernel
 from slatelab.engine.random import Key, child, uniform
@@ -16,7 +16,7 @@ _TRACE_KEPT = 0.5  # of a click's effect on momentum, with each further position
 
 
 class Habit(NamedTuple):
-    """A parameter's normal prior, and its bounds."""
+    """A parameter's normal prior, and its bounds. A spread of 0 fixes it."""
 
     mean: float
     spread: float
@@ -26,28 +26,31 @@ class Habit(NamedTuple):
 
 HABITS = {
     "stop": Habit(0.0, 0.5, 0.0, 0.995),  # the chance that a click ends the visit
-    "stop_by_depth": Habit(0.0, 0.05, -0.3, 0.3),  # as in DCM
-    "stop_by_attraction": Habit(0.0, 0.1, -0.6, 0.6),  # as in CCM
+    "stop_by_depth": Habit(0.0, 0.1, -0.6, 0.6),  # as in DCM
+    "stop_by_attraction": Habit(0.0, 0.2, -1.2, 1.2),  # as in CCM
     "give_up": Habit(0.0, 0.2, 0.0, 0.6),  # the chance of leaving after any position
-    "keenness": Habit(0.0, 1.0, 0.0, 20.0),  # the variance of a visit's factor on all of its clicks
+    "keenness": Habit(0.0, 0.5, 0.0, 20.0),  # the variance of a visit's factor on all of its clicks
     "momentum": Habit(0.0, 0.5, 0.0, 4.0),  # how much likelier a click is just after another, as in UBM
-    "caused": Habit(
-        0.5, 0.5, 0.0, 1.0
-    ),  # the share of momentum that the click causes, and does not just reveal
-    "trust": Habit(0.0, 0.3, 0.0, 2.0),  # clicks on anything at the top, over the usual attraction
+    "caused": Habit(0.75, 0.4, 0.0, 1.0),  # the share of momentum that a click causes, and not just reveals
+    "trust": Habit(0.0, 0.05, 0.0, 2.0),  # clicks on anything at the top, over the usual attraction
     "rivalry": Habit(0.0, 0.3, 0.0, 4.0),  # what an item loses to the others on its page
 }
 
-_CHAIN: dict[str, float | None] = {"stop": None, "give_up": None}
-MODELS: dict[str, dict[str, float | None]] = {  # each habit is fitted (None), fixed or, if left out, 0
-    "auto": dict.fromkeys(HABITS),
-    "pbm": {"keenness": None},
-    "trust": {"keenness": None, "trust": None},
-    "ubm": {"keenness": None, "momentum": None, "caused": 1.0},
-    "cascade": {"stop": 1.0},
-    "dcm": {"stop": None, "stop_by_depth": None},
-    "dbn": _CHAIN,
-    "ccm": _CHAIN | {"stop_by_attraction": None},
+
+def _only(*names: str, **others: Habit) -> dict[str, Habit]:
+    return {name: HABITS[name] for name in names} | others
+
+
+ABSENT, _CERTAIN = Habit(0.0, 0.0, 0.0, 0.0), Habit(1.0, 0.0, 0.0, 1.0)
+MODELS = {
+    "auto": HABITS,
+    "pbm": _only("keenness"),
+    "trust": _only("keenness", trust=HABITS["trust"]._replace(spread=0.5)),
+    "ubm": _only("keenness", "momentum", caused=_CERTAIN),
+    "cascade": _only(stop=_CERTAIN),
+    "dcm": _only("stop", "stop_by_depth"),
+    "dbn": _only("stop", "give_up"),
+    "ccm": _only("stop", "give_up", "stop_by_attraction"),
 }
 READ_IN_ORDER = ("cascade", "dcm", "dbn", "ccm")  # these have no examination curve of their own
 
@@ -80,22 +83,22 @@ def pull(slot: np.void, attraction: float, others: float) -> float:
 
 
 @kernel
-def eagerness(slot: np.void, reader: Reader) -> float:
-    """The factor that the clicks above put on a click, apart from leaving."""
+def attention(slot: np.void, reader: Reader) -> float:
+    """The chance of a click, over its `pull`."""
     keenness, surplus = slot["keenness"], reader.trace - (1 - slot["caused"]) * reader.expected_trace
     keen = (1 + keenness * reader.clicks) / (1 + keenness * reader.expected)
-    return keen * max(1 + slot["momentum"] * surplus, 0.05)
+    return slot["examination"] * reader.reading * keen * max(1 + slot["momentum"] * surplus, 0.05)
 
 
 @kernel
 def read_on(slot: np.void, reader: Reader, drawn: float, click: float, satisfaction: float) -> Reader:
     """The reader after a position whose `pull` was `drawn`. A fraction of a click gives the mean."""
     chance = min(slot["examination"] * reader.reading * drawn, 0.999)
-    stop = min(max(slot["stop"] + slot["stop_by_attraction"] * (drawn - 0.3) + satisfaction, -0.5), 1.0)
+    go_on = (1 - slot["stop"]) * max(1 - slot["stop_by_attraction"] * (drawn - 0.3) - satisfaction, 0.05)
     after_skip = (reader.reading - chance * slot["per_reach"]) / (1 - chance)
     after_skip = min(max(after_skip, 0.02 * reader.reading), reader.reading)
     return Reader(
-        click * (1 - stop) * slot["per_reach"] + (1 - click) * after_skip,
+        click * go_on * slot["per_reach"] + (1 - click) * after_skip,
         reader.clicks + click,
         reader.expected + chance,
         click + (1 - click) * _TRACE_KEPT * reader.trace,
@@ -103,30 +106,78 @@ def read_on(slot: np.void, reader: Reader, drawn: float, click: float, satisfact
     )
 
 
-class Browsing(NamedTuple):
-    slots: np.ndarray  # SLOT records (curves, positions)
-    curve_of: np.ndarray  # by group
-    satisfaction: np.ndarray  # by candidate: what it adds to `stop`
+class Crowd(NamedTuple):
+    """All the visits that a page could have: exactly those with no click yet, and the mean of the rest."""
 
-    def attend(self, page: Page) -> None:
-        _go_down(self, page, np.uint64(0), False)
-
-    def browse(self, page: Page, key: Key) -> None:
-        _go_down(self, page, key, True)
+    share: float  # of the first
+    unclicked: Reader
+    clicked: Reader
 
 
 @kernel
-def _go_down(model: Browsing, page: Page, key: Key, draws: bool) -> None:
-    slots, reader, total = model.slots[model.curve_of[page.group]], first_reader(), total_of(page.attraction)
-    for position in range(len(page.slate)):
-        slot, attraction = slots[position], page.attraction[position]
-        drawn = pull(slot, attraction, total - attraction)
-        click = min(slot["examination"] * reader.reading * eagerness(slot, reader) * drawn, 1.0)
-        if draws:
-            click = page.rewards[position] = 1.0 * (uniform(child(key, position)) < click)
-        else:
-            page.attention[position] = click / attraction if attraction else slot["examination"]
-        reader = read_on(slot, reader, drawn, click, model.satisfaction[np.uint32(page.slate[position])])
+def first_crowd() -> Crowd:
+    return Crowd(1.0, first_reader(), first_reader())
+
+
+@kernel
+def pass_by(slot: np.void, crowd: Crowd, drawn: float, satisfaction: float) -> tuple[float, Crowd]:
+    """The chance of a click at this position with no click known, and the crowd after it."""
+    share, unclicked, clicked = crowd
+    first, again = min(attention(slot, unclicked) * drawn, 1.0), min(attention(slot, clicked) * drawn, 1.0)
+    new, old = (
+        read_on(slot, unclicked, drawn, 1.0, satisfaction),
+        read_on(slot, clicked, drawn, again, satisfaction),
+    )
+    part = share * first / max(1 - share * (1 - first), 1e-300)
+    mean = Reader(
+        old.reading + part * (new.reading - old.reading),
+        old.clicks + part * (new.clicks - old.clicks),
+        old.expected + part * (new.expected - old.expected),
+        old.trace + part * (new.trace - old.trace),
+        old.expected_trace + part * (new.expected_trace - old.expected_trace),
+    )
+    after = Crowd(share * (1 - first), read_on(slot, unclicked, drawn, 0.0, satisfaction), mean)
+    return share * first + (1 - share) * again, after
+
+
+class Browsing(NamedTuple):
+    slots: np.ndarray  # SLOT records (curves, positions)
+    curve_of: np.ndarray  # by group
+    satisfaction: np.ndarray  # by candidate: the share that a click on it takes from the chance of going on
+
+    def attend(self, page: Page) -> None:
+        slots, crowd, total = self.slots[self.curve_of[page.group]], first_crowd(), total_of(page.attraction)
+        for position in range(len(page.slate)):
+            slot, attraction = slots[position], max(page.attraction[position], 1e-300)
+            satisfaction = self.satisfaction[np.uint32(page.slate[position])]
+            chance, crowd = pass_by(slot, crowd, pull(slot, attraction, total - attraction), satisfaction)
+            page.attention[position] = chance / attraction
+
+    def browse(self, page: Page, key: Key) -> None:
+        """It also sets the attention, given the clicks above. On average that is exact."""
+        slots, reader, total = (
+            self.slots[self.curve_of[page.group]],
+            first_reader(),
+            total_of(page.attraction),
+        )
+        for position in range(len(page.slate)):
+            slot, attraction = slots[position], max(page.attraction[position], 1e-300)
+            drawn = pull(slot, attraction, total - attraction)
+            chance = min(attention(slot, reader) * drawn, 1.0)
+            page.rewards[position], page.attention[position] = (
+                uniform(child(key, position)) < chance,
+                chance / attraction,
+            )
+            reader = read_on(
+                slot,
+                reader,
+                drawn,
+                page.rewards[position],
+                self.satisfaction[np.uint32(page.slate[position])],
+            )
+
+    def click(self, page: Page, key: Key) -> None:
+        browse(self, page, key)
 
 
 @kernel
@@ -146,7 +197,7 @@ def slots_of(curves: np.ndarray, habits: np.ndarray, usual: float, in_order: boo
     slots["examination"] = curves * stays if in_order else curves
     slots["per_reach"] = 1 / np.maximum(stays, 0.8 * np.minimum(slots["examination"], 1)).clip(1e-100)
     slots["usual"] = usual * (len(position) - 1)
-    slots["stop"] += named["stop_by_depth"] * (np.log1p(position) - math.log(2))
+    slots["stop"] = 1 - (1 - named["stop"]) * ((1 + position) / 2) ** -named["stop_by_depth"]
     slots["momentum"] *= np.log1p(position)
     slots["trust"] *= min(usual, 0.4) / (1 + position)
     return slots

@@ -22,14 +22,18 @@ class Variance:
     def __post_init__(self) -> None:
         self.value = self.usual
 
-    def update(self, means: np.ndarray, known: np.ndarray, absorbed: float = 0.0) -> None:
-        """`known` is the share of each effect's variance that the log explains. Others `absorbed` some."""
+    def update(self, means: np.ndarray, known: np.ndarray, pace: float, absorbed: float = 0.0) -> None:
+        """`known` is the share of each effect's variance that the log explains. Others `absorbed` some.
+
+        It goes `pace` of the way, on a log scale.
+        """
         known = known.ravel().clip(0) * max(1 - absorbed / max(known.sum(), 1e-9), 0.5)
         evidence = known @ known
         wanted = self.value * (evidence - known.sum()) + (means**2).sum() + self.weight * self.usual
         value = np.clip(wanted / (evidence + self.weight), self.value / 3, min(2 * self.value, 9.0))
         self.error = np.sqrt(2 / (evidence + self.weight + 2))
-        self.moved, self.value = abs(value - self.value) / max(self.value * self.error, 0.004), value
+        self.moved = abs(value - self.value) / max(self.value * self.error, 0.004)
+        self.value *= (value / self.value) ** pace
 
 
 class Separate:
@@ -42,12 +46,11 @@ class Separate:
     def variances(self) -> np.ndarray:
         return 1 / (self.information + 1 / self.prior.value)
 
-    def update(self, sums: np.ndarray, fit_variance: bool = True) -> None:
-        """A short Newton step, since the other parameters take theirs on the same scores."""
+    def update(self, sums: np.ndarray, pace: float) -> None:
+        """A short Newton step, since other parameters move on the same scores. `pace` is the variance's."""
         self.information = sums[..., 1]
         wanted = (sums[..., 0] + self.information * self.means) * self.variances
-        if fit_variance:
-            self.prior.update(wanted, self.information * self.variances)
+        self.prior.update(wanted, self.information * self.variances, pace)
         self.means = self.means + 0.7 * (wanted - self.means).clip(-1, 1)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
@@ -109,9 +112,11 @@ class Nested:
 
         variances = 1 / self.system.diagonal()
         doubt, weight = self.of_units @ variances, self.kept * self.information
-        self.own.update(own, self.own.value * weight * (1 - weight * doubt[self.seen]), absorbed)
+        self.own.update(own, self.own.value * weight * (1 - weight * doubt[self.seen]), length, absorbed)
         for prior, end, size in zip(self.priors, np.cumsum(self.sizes), self.sizes, strict=True):
-            prior.update(parents[end - size : end], 1 - (variances * self.precision)[end - size : end], 1.0)
+            prior.update(
+                parents[end - size : end], 1 - (variances * self.precision)[end - size : end], length, 1.0
+            )
         kept = 1 / (1 + self.own.value * self.information)
         self.variances = self.own.value + doubt
         self.variances[self.seen] = self.own.value * kept + kept**2 * doubt[self.seen]

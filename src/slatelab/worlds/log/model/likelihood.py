@@ -11,7 +11,7 @@ import numpy as np
 
 from slatelab.engine.contract import Reals
 from slatelab.engine.kernels import compiled, kernel
-from slatelab.worlds.log.model.browsing import eagerness, first_reader, pull, read_on
+from slatelab.worlds.log.model.browsing import attention, first_crowd, first_reader, pass_by, pull, read_on
 from slatelab.worlds.log.model.choices import stretches
 from slatelab.worlds.log.model.offers import (
     DEPTH,
@@ -129,7 +129,7 @@ def add_up(pages: Observed, point: Point, layout: Layout, scratch: Scratch, sums
             for index in range(size):
                 row, slot = scratch.rows[index], point.slots[1 + habit, curve, pages.position[first + index]]
                 drawn = pull(slot, row["attraction"], total - row["given"])
-                chance = slot["examination"] * reader.reading * eagerness(slot, reader) * drawn
+                chance = attention(slot, reader) * drawn
                 scratch.slopes[index, terms + habit] = (chance - row["chance"]) / STEP
                 satisfaction = point.satisfaction[pages.pair[first + index]]
                 reader = read_on(slot, reader, drawn, 1.0 * pages.click[first + index], satisfaction)
@@ -143,13 +143,12 @@ def add_up(pages: Observed, point: Point, layout: Layout, scratch: Scratch, sums
 def forecast(pages: Observed, point: Point, scratch: Scratch, chances: Reals, attraction: Reals) -> None:
     """Each row's chance of a click, with no click known, and its attraction."""
     for page in range(len(pages.request)):
-        total, reader = _describe_page(pages, page, point, scratch), first_reader()
+        total, crowd = _describe_page(pages, page, point, scratch), first_crowd()
         for at in range(pages.starts[page], pages.starts[page + 1]):
             slot = point.slots[0, point.curve_of[pages.group[page]], pages.position[at]]
             attraction[at] = scratch.rows[at - pages.starts[page]]["given"]
             drawn = pull(slot, attraction[at], total - attraction[at])
-            chances[at] = min(slot["examination"] * reader.reading * eagerness(slot, reader) * drawn, 1.0)
-            reader = read_on(slot, reader, drawn, chances[at], point.satisfaction[pages.pair[at]])
+            chances[at], crowd = pass_by(slot, crowd, drawn, point.satisfaction[pages.pair[at]])
 
 
 @kernel
@@ -216,7 +215,7 @@ def _judge(pages: Observed, page: int, point: Point, rows: np.ndarray, total: fl
     for index in range(pages.starts[page + 1] - first):
         row, click = rows[index], 1.0 * pages.click[first + index]
         slot = point.slots[0, point.curve_of[pages.group[page]], pages.position[first + index]]
-        looks, others = slot["examination"] * reader.reading * eagerness(slot, reader), total - row["given"]
+        looks, others = attention(slot, reader), total - row["given"]
         floor = pull(slot, 0.0, others)
         rise, variance = looks * (pull(slot, 1.0, others) - floor), row["variance"]
         row["firmer"] = 1.0  # the row's curvature with the effects known, over that without
@@ -291,7 +290,9 @@ def _add_row(
         for other in range(len(vector)):
             tastes[one, other] += weight * slope * slope * vector[one] * vector[other]
     if last_click >= 0:
-        _add_effect(sums.satisfaction[last_click], slopes[terms], weight, error)
+        _add_effect(
+            sums.satisfaction[last_click], slopes[terms] * (1 - point.slots[0, 0, 1]["stop"]), weight, error
+        )
 
 
 @kernel

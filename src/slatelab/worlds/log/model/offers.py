@@ -4,16 +4,20 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from slatelab.engine.briefing import LoggedPages
 from slatelab.engine.contract import Page, Reals, Visit
-from slatelab.engine.kernels import kernel
+from slatelab.engine.kernels import kernel, vector_kernel
 from slatelab.engine.ordering import count_below
 from slatelab.worlds.attraction import add_to_logits
 
 # The variables that every offer has. Those of its pair, its request and itself follow.
 ONE, USUAL, UNSEEN, SURPRISE, RANK, SHOWN, LEFT_OUT, DEPTH, OWN_VARIABLES = range(9)
 _DEEPEST = 3.0
+_FURTHEST, _STEPS = 8, 16  # of the table behind `_depth`, which is several times quicker than its formula
+_BOUNDS = np.arange(2 * _FURTHEST * _STEPS + 2) / _STEPS - _FURTHEST
+_EXCESS = np.minimum(_BOUNDS, 0) + np.exp(-(_BOUNDS**2) / 2) / np.sqrt(2 * np.pi) / ndtr(_BOUNDS)
 
 
 class Listed(NamedTuple):
@@ -121,14 +125,12 @@ def chance_shown(design: Design, request: int, expected: float) -> float:
 @kernel
 def _depth(bound: float) -> float:
     """How far a standard normal lies under this bound on average, given that it does."""
-    if bound < -5:
-        return -1 / (bound + 2 / bound)
-    if bound > 4:
-        return bound
-    return bound + math.exp(-bound * bound / 2) / (1.2533141373155 * math.erfc(-bound * 0.5**0.5))
+    place = (min(max(bound, -_FURTHEST), _FURTHEST) + _FURTHEST) * _STEPS
+    below = np.uint32(place)
+    return max(bound, 0.0) + _EXCESS[below] + (place - below) * (_EXCESS[below + 1] - _EXCESS[below])
 
 
-@kernel
+@vector_kernel
 def log_odds(design: Design, effects: Effects, request: int, pair: int, unit: int, variables: Reals) -> float:
     total = effects.unit[unit] + effects.level[request] + variables[DEPTH] * effects.left_out[unit]
     for term in range(len(design.terms)):
@@ -163,15 +165,18 @@ class Fitted(NamedTuple):
 
     def attract(self, visit: Visit, page: Page, offsets: Reals) -> None:
         design, variables, request = self.design, self.variables, self.like[visit.request]
-        first, end = self.pages.starts[visit.request], self.pages.starts[visit.request + 1]
+        first = self.pages.starts[visit.request]
+        shown = self.pages.shown[first : self.pages.starts[visit.request + 1]]
+        for slot in range(len(page.slate) if len(design.listed.starts) else 0):  # cache misses overlap here
+            page.attraction[slot] = design.listed.values[_row_of(design.listed, request, page.slate[slot]), 0]
         for slot in range(len(page.slate)):
             pair, found = page.slate[slot], -1
             unit = pair + visit.group * design.stride
             expected = describe(design, request, pair, unit, variables)
-            for row in range(first, end):
-                found = row if self.pages.shown[row] == pair else found
+            for place in range(len(shown)):
+                found = place if shown[place] == pair else found
             if found >= 0:
-                as_shown(design, request, expected, self.scores[found], variables)
+                as_shown(design, request, expected, self.scores[first + found], variables)
             else:
                 as_left_out(design, request, expected, variables)
             odds = math.exp(min(log_odds(design, self.effects, request, pair, unit, variables), 30.0))

@@ -7,11 +7,12 @@ from scipy.linalg import block_diag
 
 from slatelab.clicks.fitting.pages import bands
 from slatelab.clicks.fitting.tables import curve_prior
-from slatelab.worlds.log.model.browsing import HABITS, MODELS, READ_IN_ORDER, slots_of
+from slatelab.worlds.log.model.browsing import ABSENT, HABITS, MODELS, READ_IN_ORDER, slots_of
 from slatelab.worlds.log.model.likelihood import BY_RANK, KNOWLEDGE, STEP
 from slatelab.worlds.log.model.terms import Term
 
 MOST_CURVES = 4  # the smaller segments share the last
+_NO_KNOWLEDGE = 0.5  # this gives "the incumbent knew nothing of a visit" a prior chance of about a quarter
 
 
 class Shape(NamedTuple):
@@ -35,14 +36,12 @@ class Parameters:
         self.cell = self.curves.start + np.arange(curves)[:, None] * len(first) + band
 
         chosen = MODELS[model] if whole and shape.slots > 1 else {}
-        fitted = np.array([chosen.get(name, 0.0) is None for name in HABITS])
-        means, spreads, lows, highs = np.array(list(HABITS.values())).T
-        means = np.where(fitted, means, [chosen.get(name) or 0.0 for name in HABITS])
+        means, spreads, lows, highs = np.array([chosen.get(name, ABSENT) for name in HABITS]).T
         curve_mean, curve = _curves_prior(first, band[shape.top], curves, self.in_order)
         day = np.arange(shape.periods)
         blocks = [
             np.diag([term.spread**2 for term in terms]),
-            np.diag(spreads**2 * fitted),
+            np.diag(spreads**2),
             curve,
             0.1**2 * (np.minimum.outer(day, day) + np.eye(len(day))) * (len(day) > 1),
             0.5**2 * np.eye(shape.groups) * (shape.groups > 1),
@@ -54,12 +53,19 @@ class Parameters:
         self.mean[0] = np.log(shape.rate / (1 - shape.rate))
         self.low, self.high = np.full((2, ends[-1]), [[-np.inf], [np.inf]])
         self.low[self.habits], self.high[self.habits], self.low[KNOWLEDGE] = lows, highs, 0.0
+        self.spike = np.zeros(ends[-1])  # as `bounded_normal` takes it: each may well be absent altogether
+        self.spike[self.habits] = np.sqrt(np.pi / 2) * spreads * (means == lows)
+        self.spike[KNOWLEDGE] = _NO_KNOWLEDGE
 
-    def prior(self, knowledge: float, hidden: float) -> tuple[np.ndarray, np.ndarray]:
+    def prior(self, knowledge: float, hidden: float, stop: float) -> tuple[np.ndarray, np.ndarray]:
         """Its mean and precision, given about how much the incumbent knew per unit of score, and in all."""
         mean, covariance = self.mean.copy(), self._covariance.copy()
         scaled = np.flatnonzero([term.hidden for term in self.terms])
         covariance[scaled, scaled] *= hidden**2
+        eager = self.habits.start + np.flatnonzero(np.isin(list(HABITS), ("keenness", "momentum")))
+        covariance[eager, eager] *= (
+            max(1 - stop, 0.05) ** 3
+        )  # or they could cancel out any amount of stopping
         if self.free[KNOWLEDGE]:  # this term's prior is in units of the knowledge
             covariance[BY_RANK, BY_RANK] *= knowledge**2
             mixing = np.eye(len(mean))

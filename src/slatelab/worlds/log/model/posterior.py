@@ -52,7 +52,7 @@ class Posterior:
         """Units move further with variance `drift`. Their spread is `unsure` by this share."""
         unknowns, (free, mean, covariance, *_) = self.unknowns, self.peak
         parameters, step = unknowns.parameters, np.zeros(len(free))
-        step[free] = bounded_normal(mean, covariance, *unknowns.room(free), rng)
+        step[free] = bounded_normal(mean, covariance, *unknowns.room(free), parameters.spike[free], rng)
         shared, kept = unknowns.shared + step, max(1 + np.hypot(unsure, _MISFIT) * rng.standard_normal(), 0.0)
         weights = shared[1 : parameters.weights.stop]  # all but the level
         misfit = np.array([term.misfit for term in parameters.terms[1:]]) * min(unknowns.hidden, _MOST_HIDDEN)

@@ -25,6 +25,17 @@ class Rows(NamedTuple):
         return ((clicks + 0.5) / (shown + 1))[self.position]
 
 
+def click_surplus(rows: Rows, kept: np.ndarray, query: np.ndarray) -> np.ndarray:
+    """By pair: the log of its clicks on the `kept` rows, over those of its query's items in its places."""
+    expected, pairs = rows.shown * rows.usual * kept, len(query)
+    clicks, expected = (
+        np.bincount(rows.pair, rows.click * kept, pairs),
+        np.bincount(rows.pair, expected, pairs),
+    )
+    rate = (np.bincount(query, clicks) + 5) / (np.bincount(query, expected) + 5)
+    return np.log((clicks + 5) / (expected * rate[query] + 5))
+
+
 def echoes_clicks(values: np.ndarray, rows: Rows, query: np.ndarray) -> bool:
     """Whether a variable by pair follows the pairs' clicks more closely than their true attraction could.
 

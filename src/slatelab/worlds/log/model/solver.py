@@ -41,8 +41,8 @@ def solve(unknowns: Unknowns, pages: Observed) -> Peak:
         if iteration > _WARM_UP + 1 and max(abs(left) ** 0.5, unsettled) < _TOLERANCE * (1 + iteration / 10):
             return peak._replace(iterations=iteration, converged=True)
         turns_back = step @ information @ last < -0.5 * left
-        pace, last = max(pace * 0.6, 0.1) if turns_back else min(pace * 1.2, 1.0), step
-        reach = np.abs(step) / np.where(is_habit, 0.25 * np.maximum(unknowns.shared, 1), 1.0)
+        pace, last = max(pace * 0.6, 0.15) if turns_back else min(pace * 1.1, 1.0), step
+        reach = np.abs(step) / np.where(is_habit, 0.25 * np.maximum(unknowns.shared, 1), 0.7)
         unknowns.move(step, pace / max(1.0, reach.max()), sums, free)
     return peak._replace(iterations=MAX_ITERATIONS)
 
@@ -65,7 +65,8 @@ def _sums(unknowns: Unknowns, pages: Observed, layout: Layout) -> Sums:
 
 def _newton_step(unknowns: Unknowns, sums: Sums, free: np.ndarray) -> tuple[Peak, np.ndarray, np.ndarray]:
     """Also the step of the shared parameters within their bounds, and the information on them."""
-    mean, precision = unknowns.parameters.prior(unknowns.knowledge, unknowns.hidden)
+    stop = unknowns.shared[unknowns.parameters.habits.start]
+    mean, precision = unknowns.parameters.prior(unknowns.knowledge, unknowns.hidden, stop)
     units = unknowns.units.eliminate(sums.unit, sums.coupling)
     information = np.tril(sums.information) + np.tril(sums.information, -1).T + precision - units.information
     gradient = sums.gradient - precision @ (unknowns.shared - mean) - units.gradient

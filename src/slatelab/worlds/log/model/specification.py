@@ -8,15 +8,16 @@ import numpy as np
 from slatelab.engine.tables import Columns
 from slatelab.worlds.log.model import incumbent
 from slatelab.worlds.log.model.incumbent import SCORE, Knowledge
-from slatelab.worlds.log.model.offers import ONE, OWN_VARIABLES, SHOWN, USUAL, Design
+from slatelab.worlds.log.model.offers import LEFT_OUT, ONE, OWN_VARIABLES, SHOWN, USUAL, Design
 from slatelab.worlds.log.model.preference import Preference, infer
-from slatelab.worlds.log.model.screening import Rows, echoes_clicks, select
+from slatelab.worlds.log.model.screening import Rows, click_surplus, echoes_clicks, select
 from slatelab.worlds.log.model.tastes import item_vectors
 from slatelab.worlds.log.model.terms import Term, selection_terms
 from slatelab.worlds.log.model.variables import Variables
 
 _ROWS_SCREENED = 300_000
 _LEADING = 6
+_SURPLUS = "clicks on the incumbent's pages"
 
 
 class Given(NamedTuple):
@@ -79,6 +80,10 @@ def specify(variables: Variables, given: Given) -> Specification:
         asked = np.log1p(np.bincount(choices.requests["query"], choices.visits, choices.query.max() + 1))
         variables.by_pair["traffic of the query"] = (asked[choices.query] - asked[choices.query].mean()) / 3
 
+    if hidden := knowledge in ("unknown", "page scores"):
+        own = ~choices.random[given.rows.request]
+        variables.by_pair[_SURPLUS] = click_surplus(given.rows, own, choices.query)
+
     names = [*variables.by_pair, *variables.by_request, *variables.by_offer]
     at = {name: OWN_VARIABLES + index for index, name in enumerate(names)}
     terms = selection_terms(
@@ -89,8 +94,14 @@ def specify(variables: Variables, given: Given) -> Specification:
         given.narrowed,
     )
     spreads = dict.fromkeys(bends, 0.1) | dict.fromkeys(of_page | levels, 0.3)
-    terms += [Term(at[name], SHOWN if name in of_page else ONE, spreads.get(name, 0.5)) for name in names]
+    terms += [
+        Term(at[name], SHOWN if name in of_page else ONE, spreads.get(name, 0.5))
+        for name in names
+        if name != _SURPLUS
+    ]
     terms += [Term(at[first], at[second], 0.2) for first, second in products]
+    if hidden:  # an item may do well because it was shown to just the right visitors
+        terms.append(Term(at[_SURPLUS], LEFT_OUT, 0.5 * preference.spread, -0.2 * preference.spread))
     if knowledge == "unknown":  # a rank understates a score that is far out, as a ranker's may then be
         terms += [Term(at[name], SHOWN, 0.5, hidden=True) for name in bends if name in means]
 

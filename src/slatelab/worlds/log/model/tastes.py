@@ -76,7 +76,7 @@ class Tastes:
         )
         self.covariances = np.tile(np.diag([prior.value for prior in self.priors]), (users, 1, 1))
 
-    def update(self, sums: np.ndarray) -> None:
+    def update(self, sums: np.ndarray, pace: float) -> None:
         """`sums` has each user's information, and then their scores. The step is short, as in `Separate`."""
         if not self.priors:
             return
@@ -87,7 +87,7 @@ class Tastes:
         )
         known = 1 - np.einsum("uii->ui", self.covariances) / before
         for prior, means, shares in zip(self.priors, wanted.T, known.T, strict=True):
-            prior.update(means, shares)
+            prior.update(means, shares, pace)
         self.means = self.means + 0.7 * (wanted - self.means).clip(-1, 1)
         self.means -= self.means.mean(axis=0)  # what all users share is other parameters' business
 

@@ -39,7 +39,7 @@ def selection_terms(
     terms += [Term(UNSEEN, ONE, 0.4), *(Term(UNSEEN, at, 0.1) for at in leading)]
     if hidden:
         terms += [Term(LEFT_OUT, ONE, 0.5, hidden=True, misfit=0.12), Term(DEPTH, ONE, 0.2, hidden=True)]
-        terms += [Term(LEFT_OUT, USUAL, 0.3, hidden=True), Term(DEPTH, USUAL, 0.4, hidden=True)]
+        terms += [Term(LEFT_OUT, USUAL, 0.5, hidden=True), Term(DEPTH, USUAL, 0.6, hidden=True)]
         terms += [Term(LEFT_OUT, at, 0.2, hidden=True) for at in bends]
         terms += [Term(DEPTH, at, 0.1, hidden=True) for at in leading]
     return terms

@@ -36,8 +36,10 @@ class Unknowns:
         design = specification.design
         self.shared, self.knowledge_error = parameters.mean.copy(), 0.0
         self.tastes = Tastes(int(design.user.max()) + 1, design.vectors.shape[1])
-        self.left_out = Separate(len(design.usual), Variance(1e-9))
-        self.satisfaction = Separate(len(design.by_pair), Variance(0.05**2, 1.0))
+        self.left_out = Separate(
+            len(design.usual), Variance(0.01 if parameters.free[KNOWLEDGE] else 1e-9, 4.0)
+        )
+        self.satisfaction = Separate(len(design.by_pair), Variance(0.1**2, 1.0))
 
     @property
     def knowledge(self) -> float:
@@ -88,12 +90,12 @@ class Unknowns:
         """The shared parameters go `length` of this Newton step, and the effects follow."""
         self.shared = self.shared + length * step
         self.units.update(step, length, self.specification.design.by_pair.shape[1] + 2)
-        self.tastes.update(sums.tastes)
+        self.tastes.update(sums.tastes, length)
         if self.parameters.free[KNOWLEDGE]:
-            self.left_out.prior.value = (_LEFT_OUT * self.hidden) ** 2
-            self.left_out.update(sums.left_out, fit_variance=False)
+            self.left_out.prior.usual = (_LEFT_OUT * self.hidden) ** 2
+            self.left_out.update(sums.left_out, length)
         if free[self.parameters.habits.start]:
-            self.satisfaction.update(sums.satisfaction)
+            self.satisfaction.update(sums.satisfaction, length)
             self.satisfaction.means -= np.average(
                 self.satisfaction.means, weights=1 / self.satisfaction.variances
             )
