@@ -3,6 +3,7 @@
 It gives each position's chance of a click given the clicks above. The fit and the runs share that formula.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -94,7 +95,8 @@ def attention(slot: np.void, reader: Reader) -> float:
 def read_on(slot: np.void, reader: Reader, drawn: float, click: float, satisfaction: float) -> Reader:
     """The reader after a position whose `pull` was `drawn`. A fraction of a click gives the mean."""
     chance = min(slot["examination"] * reader.reading * drawn, 0.999)
-    go_on = (1 - slot["stop"]) * max(1 - slot["stop_by_attraction"] * (drawn - 0.3) - satisfaction, 0.05)
+    sated = slot["stop_by_attraction"] * (drawn - 0.3) + satisfaction
+    go_on = (1 - slot["stop"]) * (math.sqrt(1 + sated * sated) - sated)  # like exp(-sated), but quicker
     after_skip = (reader.reading - chance * slot["per_reach"]) / (1 - chance)
     after_skip = min(max(after_skip, 0.02 * reader.reading), reader.reading)
     return Reader(
@@ -143,7 +145,7 @@ def pass_by(slot: np.void, crowd: Crowd, drawn: float, satisfaction: float) -> t
 class Browsing(NamedTuple):
     slots: np.ndarray  # SLOT records (curves, positions)
     curve_of: np.ndarray  # by group
-    satisfaction: np.ndarray  # by candidate: the share that a click on it takes from the chance of going on
+    satisfaction: np.ndarray  # by candidate: how far a click on it lowers the log chance of going on
 
     def attend(self, page: Page) -> None:
         slots, crowd, total = self.slots[self.curve_of[page.group]], first_crowd(), total_of(page.attraction)

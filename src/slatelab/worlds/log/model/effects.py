@@ -47,11 +47,11 @@ class Separate:
         return 1 / (self.information + 1 / self.prior.value)
 
     def update(self, sums: np.ndarray, pace: float) -> None:
-        """A short Newton step, since other parameters move on the same scores. `pace` is the variance's."""
+        """A short Newton step, since other parameters move on the same scores."""
         self.information = sums[..., 1]
         wanted = (sums[..., 0] + self.information * self.means) * self.variances
         self.prior.update(wanted, self.information * self.variances, pace)
-        self.means = self.means + 0.7 * (wanted - self.means).clip(-1, 1)
+        self.means = self.means + 0.7 * pace * (wanted - self.means).clip(-1, 1)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         return self.means + np.sqrt(self.variances) * rng.standard_normal(self.means.shape)

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from slatelab.engine.tables import Columns
 from slatelab.worlds.log.model.choices import Choices, stretches
 from slatelab.worlds.log.model.preference import Preference
-from slatelab.worlds.log.model.variables import Variables
+from slatelab.worlds.log.model.variables import Variables, normal_scores
 
 Knowledge = Literal["unknown", "page scores", "scores", "nothing"]
 """Its score is logged for no offer, for those that it showed, or for all. Or it knew nothing of the visit."""
@@ -42,12 +42,17 @@ def logged_preference(variables: Variables) -> Preference:
     return Preference(score, cut, np.resize(usual, choices.units) * 1.0, np.zeros(choices.units, bool), 0.3)
 
 
-def with_page_scores(preference: Preference, logged: np.ndarray) -> Preference:
-    """The logged scores take the place of the ranks', on their scale."""
-    known, score = np.isfinite(preference.score) & np.isfinite(logged), preference.score.copy()
-    _, place, counts = np.unique(logged[known], return_inverse=True, return_counts=True)
-    smooth = score[known] + np.random.default_rng(0).normal(0, 0.1, known.sum())  # ranks come in steps
-    score[known] = np.sort(smooth)[counts.cumsum() - 1 - counts // 2][place]
+def with_page_scores(preference: Preference, logged: np.ndarray, choices: Choices) -> Preference:
+    """The logged scores' gaps within a page take the place of the ranks', on their scale."""
+    known, logged = np.isfinite(preference.score) & np.isfinite(logged), normal_scores(logged)
+    if not choices.whole or choices.lengths.max() < 2:  # the gaps between pages must do
+        return preference._replace(score=preference.score + 0.5 * logged * known)
+    request, score = choices.request[known], preference.score.copy()
+    ranks, gaps = (
+        values - (np.bincount(request, values) / np.maximum(np.bincount(request), 1))[request]
+        for values in (score[known], logged[known])
+    )
+    score[known] += gaps * (ranks.std() or 0.3) / max(gaps.std(), 1e-9) - ranks
     return preference._replace(score=score)
 
 

@@ -61,6 +61,7 @@ class Parameters:
         """Its mean and precision, given about how much the incumbent knew per unit of score, and in all."""
         mean, covariance = self.mean.copy(), self._covariance.copy()
         scaled = np.flatnonzero([term.hidden for term in self.terms])
+        mean[scaled] *= hidden
         covariance[scaled, scaled] *= hidden**2
         eager = self.habits.start + np.flatnonzero(np.isin(list(HABITS), ("keenness", "momentum")))
         covariance[eager, eager] *= (

@@ -3,6 +3,7 @@
 import numpy as np
 
 from slatelab.clicks.fitting.threads import one_thread
+from slatelab.engine.random import generator
 from slatelab.stats.bounded import bounded_normal
 from slatelab.worlds.log.model.likelihood import KNOWLEDGE, Observed, Scratch, forecast
 from slatelab.worlds.log.model.solver import solve
@@ -20,7 +21,9 @@ class Posterior:
         own = np.flatnonzero(~pages.random) if not pages.random.all() else np.arange(len(pages.random))
         self.sample = pages.take(
             np.sort(
-                np.random.default_rng(0).permutation(own)[: 1 + _ROWS_LEVELLED * len(own) // len(pages.pair)]
+                generator("pages to level by").permutation(own)[
+                    : 1 + _ROWS_LEVELLED * len(own) // len(pages.pair)
+                ]
             )
         )
         self._expected = self._by_slot(self.forecast(self.sample)[0])

@@ -13,7 +13,7 @@ from slatelab.worlds.log.model.preference import Preference, infer
 from slatelab.worlds.log.model.screening import Rows, click_surplus, echoes_clicks, select
 from slatelab.worlds.log.model.tastes import item_vectors
 from slatelab.worlds.log.model.terms import Term, selection_terms
-from slatelab.worlds.log.model.variables import Variables
+from slatelab.worlds.log.model.variables import Variables, normal_scores
 
 _ROWS_SCREENED = 300_000
 _LEADING = 6
@@ -63,7 +63,7 @@ def specify(variables: Variables, given: Given) -> Specification:
 
     if knowledge == "scores":
         preference, of_page = incumbent.logged_preference(variables), {}
-        levels = {f"request's {name}": variables.request_means(name) for name in varying}
+        levels = {f"the level of {n}": variables.request_means(n) for n in varying if n not in given.rankers}
         leaning, spread = np.array([float(name == SCORE) for name in means]), preference.spread
     else:
         variables.by_pair |= {f"mean {name}": means[name] for name in varying}
@@ -72,8 +72,8 @@ def specify(variables: Variables, given: Given) -> Specification:
         leaning, spread = incumbent.leaning_of(variables, preference, means)
         by_row = {name: variables.as_shown(name) - means[name][choices.pages.shown] for name in varying}
         if knowledge == "page scores" and given.page_scores is not None:
-            preference = incumbent.with_page_scores(preference, given.page_scores)
-            by_row["own score"] = np.nan_to_num(preference.score)
+            preference = incumbent.with_page_scores(preference, given.page_scores, choices)
+            by_row["own score"] = normal_scores(given.page_scores)
         of_page, levels = incumbent.page_means(choices, by_row), {}
     variables.by_request |= of_page | levels
     if choices.query.max():
@@ -124,7 +124,14 @@ def specify(variables: Variables, given: Given) -> Specification:
         spread,
         preference.cut,
     )
-    return Specification(design, terms, preference.score, knowledge, used, echoes)
+    return Specification(
+        design,
+        terms,
+        preference.score,
+        knowledge,
+        [n for n in used if not n.startswith("the level of ")],
+        echoes,
+    )
 
 
 def _drop_echoes(variables: Variables, rows: Rows, keep: str) -> list[str]:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
+from slatelab.engine.random import generator
 from slatelab.worlds.log.model.choices import Choices
 from slatelab.worlds.log.model.effects import Variance
 from slatelab.worlds.log.model.screening import Rows
@@ -44,7 +45,7 @@ def _factors(choices: Choices, rows: Rows) -> np.ndarray:
             * ((np.bincount(group, rows.click) + prior) / (np.bincount(group, expected) + prior))[group]
         )
 
-    half = np.random.default_rng(0).integers(2, size=len(choices.requests))[rows.request]
+    half = generator("halves of users").integers(2, size=len(choices.requests))[rows.request]
     expected = levelled(levelled(usual, rows.pair, 2.0), 2 * user + half, 1e-9)
     weight = np.bincount(item, expected, shape[1])
     scale = 1 / np.sqrt(weight + np.median(weight[weight > 0]))

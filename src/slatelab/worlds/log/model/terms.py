@@ -13,7 +13,7 @@ class Term(NamedTuple):
     second: int = ONE
     spread: float = 0.5  # of its prior; 0 fixes it
     mean: float = 0.0
-    hidden: bool = False  # its spread is in units of what the incumbent knew of a visit
+    hidden: bool = False  # both are in units of what the incumbent knew of a visit
     misfit: float = 0.0  # in the same units: an error of the model's form, which no amount of data removes
 
 
@@ -26,7 +26,7 @@ def selection_terms(
     Where retrieval may have `narrowed` the candidates unseen, its order says more than leaving out seems to.
     """
     hidden = knowledge in ("unknown", "page scores")
-    by_rank = (1.0, 0.5) if narrowed else (0.75, -0.1) if knowledge == "unknown" else (0.3, 0.0)
+    by_rank = (1.0, 0.5) if narrowed else (0.75, 0.0) if knowledge == "unknown" else (0.3, 0.0)
     terms = [
         Term(ONE, spread=2.0),
         Term(SURPRISE, ONE, 0.5 * hidden, 0.5 * hidden),
@@ -39,7 +39,7 @@ def selection_terms(
     terms += [Term(UNSEEN, ONE, 0.4), *(Term(UNSEEN, at, 0.1) for at in leading)]
     if hidden:
         terms += [Term(LEFT_OUT, ONE, 0.5, hidden=True, misfit=0.12), Term(DEPTH, ONE, 0.2, hidden=True)]
-        terms += [Term(LEFT_OUT, USUAL, 0.5, hidden=True), Term(DEPTH, USUAL, 0.6, hidden=True)]
+        terms += [Term(LEFT_OUT, USUAL, 0.5, hidden=True), Term(DEPTH, USUAL, 0.5, -0.3, hidden=True)]
         terms += [Term(LEFT_OUT, at, 0.2, hidden=True) for at in bends]
         terms += [Term(DEPTH, at, 0.1, hidden=True) for at in leading]
     return terms

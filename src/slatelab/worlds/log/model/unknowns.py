@@ -44,7 +44,7 @@ class Unknowns:
     @property
     def knowledge(self) -> float:
         """The log odds for a unit of the incumbent's score. It scales priors, so it errs on the high side."""
-        return float(self.shared[KNOWLEDGE] + self.knowledge_error / 2 + 0.05)
+        return max(float(self.shared[KNOWLEDGE] + self.knowledge_error / 2 + 0.05), 0.3)
 
     @property
     def hidden(self) -> float:

@@ -69,7 +69,11 @@ class Variables:
             place, which = stretches(requests["first"], requests["end"])
             known &= _places(np.sort(which * choices.pairs + choices.offers[place]), keys) >= 0
         values, blank = _with_unlisted(scores.value[row[known]], choices.widths.sum())
-        self._add_offers(name, Sparse(keys[known], values, blank))
+        self._add_offers(name, Sparse(keys := keys[known], values, blank))
+        if name in self.by_offer and len(keys) >= _COVERED * choices.widths.sum():
+            level = self.by_request[f"the level of {name}"] = self.request_means(name)
+            values = values - level[keys // choices.pairs]  # only the order within a request is its opinion
+            self.by_offer[name] = Sparse(keys, (values / max(values.std(), 1e-9)).astype(np.float32), -2.0)
 
     def _add_offers(self, name: str, variable: Sparse) -> None:
         request, pair = np.divmod(variable.keys, self.choices.pairs)
