@@ -162,5 +162,7 @@ def _dimensions(evidence: Evidence, attraction: np.ndarray) -> Iterator[tuple[st
     middle = ordered[np.searchsorted(np.cumsum(ordered), ordered.sum() / 2)]
     popularity = np.where(impressions >= middle, 0, np.where(impressions > 0, 1, 2))
     yield "items", ["head", "tail", "new"], popularity[split.held_out.pair]
+    pair = split.held_out.pair
+    attraction = np.bincount(pair, attraction)[pair] / np.bincount(pair)[pair]
     thirds = np.quantile(attraction, [1 / 3, 2 / 3])
     yield "attraction", ["low", "middle", "high"], np.searchsorted(thirds, attraction)

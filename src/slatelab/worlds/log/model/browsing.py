@@ -199,6 +199,7 @@ def slots_of(curves: np.ndarray, habits: np.ndarray, usual: float, in_order: boo
     slots["examination"] = curves * stays if in_order else curves
     slots["per_reach"] = 1 / np.maximum(stays, 0.8 * np.minimum(slots["examination"], 1)).clip(1e-100)
     slots["usual"] = usual * (len(position) - 1)
+    slots["rivalry"] /= np.maximum(slots["usual"], 1)
     slots["stop"] = 1 - (1 - named["stop"]) * ((1 + position) / 2) ** -named["stop_by_depth"]
     slots["momentum"] *= np.log1p(position)
     slots["trust"] *= min(usual, 0.4) / (1 + position)

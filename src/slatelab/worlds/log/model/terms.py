@@ -30,7 +30,7 @@ def selection_terms(
     terms = [
         Term(ONE, spread=2.0),
         Term(SURPRISE, ONE, 0.5 * hidden, 0.5 * hidden),
-        Term(RANK, ONE, *(by_rank if hidden else (0.0, 0.0))),
+        Term(RANK, ONE, *(by_rank if hidden else (0.0, 0.0)), misfit=0.15 * hidden),
     ]
     if knowledge == "scores":
         return [*terms, Term(LEFT_OUT, ONE, 0.07), *(Term(LEFT_OUT, at, 0.03) for at in (*leading, *bends))]
@@ -38,8 +38,9 @@ def selection_terms(
         terms += [Term(USUAL, ONE, 1.0 if hidden else 0.5, 0.4), Term(USUAL, USUAL, 0.1)]
     terms += [Term(UNSEEN, ONE, 0.4), *(Term(UNSEEN, at, 0.1) for at in leading)]
     if hidden:
-        terms += [Term(LEFT_OUT, ONE, 0.5, hidden=True, misfit=0.12), Term(DEPTH, ONE, 0.2, hidden=True)]
+        terms += [Term(LEFT_OUT, ONE, 0.5, hidden=True, misfit=0.08), Term(DEPTH, ONE, 0.2, hidden=True)]
         terms += [Term(LEFT_OUT, USUAL, 0.5, hidden=True), Term(DEPTH, USUAL, 0.5, -0.3, hidden=True)]
         terms += [Term(LEFT_OUT, at, 0.2, hidden=True) for at in bends]
         terms += [Term(DEPTH, at, 0.1, hidden=True) for at in leading]
+        terms += [Term(RANK, at, 0.3, hidden=True) for at in (USUAL, *leading[:2])]
     return terms
