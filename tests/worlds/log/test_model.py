@@ -270,3 +270,22 @@ def test_the_cure_is_priced_in_the_logs_own_traffic(load, rng):
     assert f"20% of pages for {np.ceil(pages / 200):.0f} days" in cure
     assert f"about {0.2 * (1 - rate / own):.1%}" in cure
     assert "`score`" in cure
+
+
+@pytest.mark.parametrize("listing", ["all", "half of the users", "too many"])
+def test_a_rivals_scores_by_user_are_evidence_however_they_are_listed(load, rng, monkeypatch, listing):
+    if listing == "too many":
+        monkeypatch.setattr("slatelab.worlds.log.model.variables._MOST_OFFERS", 60_000)
+    user, liking = np.arange(6000), rng.normal(size=(6000, 20))
+    log = log_of(rng, top(rng.random((6000, 20))), expit(liking - 1.5), user_id=user)
+    rows = np.indices((3000 if listing == "half of the users" else 6000, 20)).reshape(2, -1)
+    scores = pd.DataFrame(
+        {"user_id": rows[0], "item_id": rows[1], "score": liking[tuple(rows)] + rows[0] % 3}
+    )
+    found = attractions(load(log, [scores], incumbent_knows="query"), range(40), np.arange(20), 6).mean(
+        axis=0
+    )
+    best = top(liking[:40])
+    ours, truth = (np.take_along_axis(values, best, 1).mean() for values in (found, expit(liking[:40] - 1.5)))
+    assert ours == pytest.approx(truth, rel=0.15)
+    assert truth > 1.5 * expit(liking - 1.5).mean()

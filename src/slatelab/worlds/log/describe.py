@@ -12,8 +12,6 @@ from slatelab.worlds.log.traffic import Traffic
 _NAMED = 6  # features
 _REGULARS = "Each visit of a day comes from a different regular, who returns daily."
 _UNSEEN = " Policies see the request's own user, so they cannot tell which regular has tired of what."
-
-
 _KNOWLEDGE = {
     "nothing": "The incumbent used nothing but the query and segment.",
     "scores": "The incumbent knew no more of a visit than its logged scores say.",
@@ -49,7 +47,7 @@ def assumptions(fitted: FittedLog, settings: LogOptions, traffic: Traffic) -> li
         Assumption(_incumbent(fitted), fitted=settings.incumbent_knows is None),
         Assumption(
             (
-                "The click model is fitted, among all that slatelab has."
+                "How users go down a page is fitted too."
                 if fitted.model == "auto"
                 else f"Clicks follow the {fitted.model} model."
             )
@@ -65,9 +63,8 @@ def assumptions(fitted: FittedLog, settings: LogOptions, traffic: Traffic) -> li
     if tilt := settings.clicks.extra_steepness:
         lines.append(Assumption(f"Position p is examined p^{-tilt:g} times as often as was fitted."))
     if unseen := int(fitted.unseen.sum()):
-        lines.append(
-            Assumption(f"{unseen:,} candidates were never shown. They resemble those that rarely were.")
-        )
+        text = "They are judged by their features, and by those that rarely were."
+        lines.append(Assumption(f"{unseen:,} candidates were never shown. {text}"))
     if (quality := settings.unseen_quality) != 1:
         lines.append(
             Assumption(
@@ -80,16 +77,11 @@ def assumptions(fitted: FittedLog, settings: LogOptions, traffic: Traffic) -> li
 
 
 def _followed(fitted: FittedLog) -> str:
-    evidence, used = (
-        fitted.evidence,
-        list(dict.fromkeys(name.partition("=")[0] for name in fitted.specification.used)),
-    )
-    dimensions = fitted.specification.design.vectors.shape[1]
+    evidence, dimensions = fitted.evidence, fitted.specification.design.vectors.shape[1]
     levels = ["the day"] * bool(evidence.period.max()) + ["the segment"] * bool(evidence.segments.names)
-    levels += ["the user"] * (dimensions == 1) + ["the user and their taste for item features"] * (
-        dimensions > 1
-    )
-    used[_NAMED:] = [f"{len(used) - _NAMED} more"] if len(used) > _NAMED else []
+    levels += ["the user"] * (dimensions > 0) + ["the user's tastes"] * (dimensions > 1)
+    used = list(dict.fromkeys(name.partition("=")[0] for name in fitted.specification.used))
+    used[_NAMED:] = [f"{len(used) - _NAMED} more features"] if len(used) > _NAMED else []
     return ", ".join([*levels, *used, "and the incumbent's preference"]).removeprefix("and ")
 
 

@@ -11,7 +11,7 @@ from slatelab.worlds.log.model.browsing import ABSENT, HABITS, MODELS, READ_IN_O
 from slatelab.worlds.log.model.likelihood import BY_RANK, KNOWLEDGE, STEP
 from slatelab.worlds.log.model.terms import Term
 
-MOST_CURVES = 4  # the smaller segments share the last
+_MOST_CELLS = 160  # of examination, over all curves. Segments that are too small for one share the last
 _NO_KNOWLEDGE = 0.5  # this gives "the incumbent knew nothing of a visit" a prior chance of about a quarter
 
 
@@ -29,7 +29,7 @@ class Parameters:
     def __init__(self, terms: list[Term], model: str, whole: bool, shape: Shape) -> None:
         self.terms, self.shape, self.in_order = terms, shape, model in READ_IN_ORDER
         band, first = bands(shape.slots, exact=30)
-        curves = min(shape.groups, MOST_CURVES)
+        curves = min(shape.groups, max(_MOST_CELLS // len(first), 4))
         ends = np.cumsum([0, len(terms), len(HABITS), curves * len(first), shape.periods, shape.groups])
         self.weights, self.habits, self.curves, self.periods, self.groups = map(slice, ends[:-1], ends[1:])
         self.curve_of = np.minimum(np.arange(shape.groups), curves - 1)

@@ -13,7 +13,7 @@ from slatelab.worlds.log.model.preference import Preference, infer
 from slatelab.worlds.log.model.screening import Rows, click_surplus, echoes_clicks, select
 from slatelab.worlds.log.model.tastes import item_vectors
 from slatelab.worlds.log.model.terms import Term, selection_terms
-from slatelab.worlds.log.model.variables import Variables, normal_scores
+from slatelab.worlds.log.model.variables import LEVEL, Variables, normal_scores
 
 _ROWS_SCREENED = 300_000
 _LEADING = 6
@@ -63,7 +63,7 @@ def specify(variables: Variables, given: Given) -> Specification:
 
     if knowledge == "scores":
         preference, of_page = incumbent.logged_preference(variables), {}
-        levels = {f"the level of {n}": variables.request_means(n) for n in varying if n not in given.rankers}
+        levels = {LEVEL + n: variables.request_means(n) for n in varying if n not in given.rankers}
         leaning, spread = np.array([float(name == SCORE) for name in means]), preference.spread
     else:
         variables.by_pair |= {f"mean {name}": means[name] for name in varying}
@@ -129,7 +129,7 @@ def specify(variables: Variables, given: Given) -> Specification:
         terms,
         preference.score,
         knowledge,
-        [n for n in used if not n.startswith("the level of ")],
+        [n for n in used if not n.startswith(LEVEL)],
         echoes,
     )
 

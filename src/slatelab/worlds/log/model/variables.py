@@ -13,9 +13,10 @@ from slatelab.worlds.log.model.choices import Choices, stretches
 from slatelab.worlds.log.model.offers import Listed
 from slatelab.worlds.log.model.preference import normal_score
 
+LEVEL = "the level of "  # starts the name of a variable that only says how high another lies for a request
 _SAMPLE, _KNOTS = 100_000, 200
-_MOST_OFFERS = 100_000_000  # that one ranker's scores are spread over
-_COVERED = 0.9  # of requests, for a ranker's scores to be used
+_MOST_OFFERS = 20_000_000  # that one ranker's scores are spread over
+_COVERED = 0.9  # of offers or requests, for a table to count as complete
 
 
 class Sparse(NamedTuple):
@@ -44,36 +45,26 @@ class Variables:
             self._add_offers(name, Sparse(tables.offers, values[:-1]))
 
     def add_ranker(self, name: str, scores: Coded, tables: Tables) -> None:
-        """An offer that it leaves out is below all that it lists."""
-        choices, items = self.choices, len(tables.item_ids)
+        """An offer that it leaves out is below all that it lists for the request."""
+        choices, items = self.choices, np.int64(len(tables.item_ids))
         per_request, per_user, per_query, per_group = scores.strides
-        pair_keys = choices.query * np.int64(items) + tables.item
         if not (per_request or per_user or per_group):
-            row = _places(
-                scores.key * items + scores.item, per_query * choices.query * np.int64(items) + tables.item
-            )
+            row = _places(scores.key * items + scores.item, per_query * choices.query * items + tables.item)
             values, blank = _with_unlisted(scores.value[row[row >= 0]], choices.pairs)
             self.by_pair[name] = np.append(values, blank)[np.where(row >= 0, np.cumsum(row >= 0) - 1, -1)]
             return
-        requests = choices.requests
-        key = per_request * np.arange(len(requests))
-        for stride, code in (per_user, "user"), (per_query, "query"), (per_group, "group"):
-            key = key + stride * requests[code].astype(np.int64)
-        first, end = (np.searchsorted(scores.key, key, side) for side in ("left", "right"))
-        if np.mean(end > first) < _COVERED or (end - first).sum() > _MOST_OFFERS:
-            return
-        row, request = stretches(first, end)
-        pair = _places(pair_keys, requests["query"][request] * np.int64(items) + scores.item[row])
-        keys, known = request * choices.pairs + pair, pair >= 0
-        if choices.by_request:
-            place, which = stretches(requests["first"], requests["end"])
-            known &= _places(np.sort(which * choices.pairs + choices.offers[place]), keys) >= 0
-        values, blank = _with_unlisted(scores.value[row[known]], choices.widths.sum())
-        self._add_offers(name, Sparse(keys := keys[known], values, blank))
-        if name in self.by_offer and len(keys) >= _COVERED * choices.widths.sum():
-            level = self.by_request[f"the level of {name}"] = self.request_means(name)
-            values = values - level[keys // choices.pairs]  # only the order within a request is its opinion
-            self.by_offer[name] = Sparse(keys, (values / max(values.std(), 1e-9)).astype(np.float32), -2.0)
+        keys, values = _by_offer(choices, scores, items)
+        covered = np.bincount(request := keys // choices.pairs, minlength=len(choices.requests)) > 0
+        offers = choices.widths[covered].sum()
+        values, blank = _with_unlisted(values, max(offers, 1))
+        self._add_offers(name, Sparse(keys, values, blank))
+        if covered.mean() < _COVERED:
+            self.by_request[f"{LEVEL}whom {name} cover"] = normal_scores(covered * 1.0)
+        if name in self.by_offer and len(keys) >= _COVERED * offers > 0:
+            level = self.by_request[LEVEL + name] = self.request_means(name)
+            values = values - level[request]  # only the order within a request is its opinion
+            values = (values / max(values.std(), 1e-9)).astype(np.float32)
+            self.by_offer[name] = Sparse(keys, values, -2.0 * (covered.mean() >= _COVERED))
 
     def _add_offers(self, name: str, variable: Sparse) -> None:
         request, pair = np.divmod(variable.keys, self.choices.pairs)
@@ -167,6 +158,33 @@ def normal_scores(values: np.ndarray, share: float = 1.0) -> np.ndarray:
         np.searchsorted(scores, np.linspace(scores[0], scores[-1], _KNOTS)).clip(max=len(scores) - 1)
     )
     return np.nan_to_num(np.interp(values, distinct[knots], scores[knots])).astype(np.float32)
+
+
+def _by_offer(choices: Choices, scores: Coded, items: np.int64) -> tuple[np.ndarray, np.ndarray]:
+    """The offers that a table scores, as `Sparse.keys`, and their scores. Of too many, each list's best."""
+    requests, (key, item, value, (per_request, *strides)) = choices.requests, scores
+    wanted = per_request * np.arange(len(requests))
+    for stride, code in zip(strides, ("user", "query", "group"), strict=True):
+        wanted = wanted + stride * requests[code].astype(np.int64)
+    first, end = (np.searchsorted(key, wanted, side) for side in ("left", "right"))
+    if choices.by_request or choices.widths.sum() < min((end - first).sum(), _MOST_OFFERS):
+        place, request = stretches(requests["first"], requests["end"])
+        request, pair = np.divmod(np.sort(request * choices.pairs + choices.offers[place]), choices.pairs)
+        lists = np.searchsorted(key, key) * items + item
+        row = np.where(
+            (end > first)[request], _places(lists, first[request] * items + choices.item[pair]), -1
+        )
+        return (request * choices.pairs + pair)[row >= 0], value[row[row >= 0]]
+    if (end - first).sum() > _MOST_OFFERS:
+        order = np.lexsort((-value, key))
+        kept = np.sort(
+            order[np.arange(len(key)) - np.searchsorted(key, key) <= _MOST_OFFERS // len(requests)]
+        )
+        key, item, value = key[kept], item[kept], value[kept]
+        first, end = (np.searchsorted(key, wanted, side) for side in ("left", "right"))
+    row, request = stretches(first, end)
+    pair = _places(choices.query * items + choices.item, requests["query"][request] * items + item[row])
+    return (request * choices.pairs + pair)[pair >= 0], value[row[pair >= 0]]
 
 
 def _with_unlisted(values: np.ndarray, offers: int) -> tuple[np.ndarray, float]:
