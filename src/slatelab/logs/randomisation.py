@@ -42,6 +42,12 @@ def shuffled_pages(log: Log) -> np.ndarray:
     return found if log.randomised is None else found & ~log.randomised
 
 
+def drawn_from(log: Log) -> np.ndarray:
+    """By page: how many items it was drawn from, where the propensities say so, and else NaN."""
+    draws = _uniform_draws(log)
+    return np.where(draws.drawn, draws.choices, np.nan)
+
+
 def propensities_ignore_visitor(log: Log) -> bool:
     """Whether the propensities are the log's own frequencies of item by query, segment and position.
 

@@ -260,6 +260,16 @@ def test_random_pages_that_show_a_narrower_retrieval_withhold_the_lift(load, rng
     assert load(log, reorder_only=True).unsound is None
 
 
+def test_propensities_that_show_a_narrower_retrieval_withhold_the_lift(load, rng):
+    """Each request has 10 of 40 items, and all are retrieved equally often."""
+    retrieved, randomised = rng.random((6000, 40)).argsort(axis=1) < 10, rng.random(6000) < 0.2
+    shown = top(99 * retrieved + rng.random((6000, 40)) - np.arange(40) * ~randomised[:, None])
+    log = log_of(rng, shown, np.full((6000, 40), 0.2), propensity=np.where(randomised, 0.1, 1))
+    assert "world.candidates" in load(log).unsound
+    request, item = np.nonzero(retrieved)
+    assert load(log, candidates=pd.DataFrame({"request_id": request, "item_id": item})).unsound is None
+
+
 def test_the_cure_is_priced_in_the_logs_own_traffic(load, rng):
     log = knowing_log(rng, 0.8, 0.1)[0]
     log["timestamp"] = pd.Timestamp("2025-01-01") + log.request_id * pd.Timedelta(days=1) / 1000

@@ -10,14 +10,18 @@ from slatelab.worlds.log.requests import DAY
 
 _ERROR_PER_CLICK = 1.5  # a lift's standard error is about this, over the root of the random pages' clicks
 _LEAST_ERROR = 0.02  # that random pages reach
+_VARIES = 0.2  # the spread of its scores between visits, below which they would add little
 _SHARES, _MOST_DAYS = (0.01, 0.02, 0.05, 0.1, 0.2), 14
 _RANDOM_RATE = 0.5  # clicks on a random page over those on the incumbent's, where the log has none
 
 
 def cure(fitted: FittedLog, settings: LogOptions, error: float, wanted: float) -> str | None:
-    """None unless what the incumbent knew is much of the `error`."""
+    """None unless the incumbent may have known more than the log shows."""
     if fitted.specification.knowledge in ("scores", "nothing"):
         return None
+    if fitted.specification.design.spread < _VARIES:
+        advice = _random_pages(fitted, error, wanted)
+        return advice[0].upper() + advice[1:]
     free = (
         "the incumbent's `score` for each of them"
         if settings.candidates
@@ -25,7 +29,7 @@ def cure(fitted: FittedLog, settings: LogOptions, error: float, wanted: float) -
     )
     lines = [f"Cheapest, as it costs no traffic: log {free}, and name the file as world.candidates."]
     if wanted >= _LEAST_ERROR:
-        lines.append(_random_pages(fitted, error, wanted))
+        lines.append(f"Or {_random_pages(fitted, error, wanted)}")
     if not fitted.contradicted and fitted.posterior.knowledge_range[0] == 0:
         lines.append('If the incumbent used only the query and segment, set world.incumbent_knows = "query".')
     return " ".join(lines)
@@ -43,12 +47,12 @@ def _random_pages(fitted: FittedLog, error: float, wanted: float) -> str:
     pages = _ERROR_PER_CLICK**2 * (wanted**-2 - error**-2) / rate
     amount = f"about {float(f'{pages:.2g}'):,.0f} pages"
     if log.time is None or np.ptp(log.time) < DAY:
-        return f"Or serve {amount} of random candidates, and mark them `randomised`."
+        return f"serve {amount} of random candidates, and mark them `randomised`."
     daily = choices.visits.sum() * DAY / np.ptp(log.time)
     share = next((share for share in _SHARES if pages <= share * daily * _MOST_DAYS), _SHARES[-1])
     cost = f"about {share * max(1 - rate / own, 0):.1%}" if measured else f"at most {share:.0%}"
     days = math.ceil(pages / (share * daily))
     return (
-        f"Or randomise {share:.0%} of pages for {days:,} day{'s' * (days > 1)} ({amount}), and mark them "
+        f"randomise {share:.0%} of pages for {days:,} day{'s' * (days > 1)} ({amount}), and mark them "
         f"`randomised`. That costs {cost} of those days' clicks."
     )

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from slatelab.logs.randomisation import drawn_from
 from slatelab.stats.interval import Interval
 from slatelab.worlds.contract import Calibration
 from slatelab.worlds.log.calibration import FEWEST_CLICKS
@@ -9,6 +10,7 @@ from slatelab.worlds.log.evidence import Evidence
 from slatelab.worlds.log.fitted import FittedLog
 from slatelab.worlds.log.options import LogOptions
 
+_MOST_CANDIDATES = 0.8  # of those on offer, for a random page to be drawn from them all
 _SIMPLER = "Name a click model in world.clicks.model."
 
 
@@ -26,10 +28,13 @@ def unsound(fitted: FittedLog, calibration: Calibration, settings: LogOptions) -
 
 
 def _retrieval_is_hidden(evidence: Evidence) -> bool:
-    """Pearson's test of how often the random pages showed each item."""
+    """By the random pages' propensities, or by Pearson's test of how often they showed each item."""
     choices = evidence.choices
     if not choices.random.any() or choices.by_request:
         return False
+    shares = (drawn_from(evidence.log) / choices.widths)[choices.random]
+    if np.mean(shares < _MOST_CANDIDATES) > 0.5:
+        return True
     chances = choices.over_offers(choices.random * choices.lengths / choices.widths)
     expected = chances.reshape(-1, choices.pairs).sum(axis=0)
     shown = np.bincount(
@@ -43,14 +48,12 @@ def _retrieval_is_hidden(evidence: Evidence) -> bool:
 
 def extrapolates(fitted: FittedLog) -> bool:
     """Whether neither logged scores nor random pages speak for the items that the log barely knows."""
-    choices, rows = fitted.evidence.choices, slice(fitted.evidence.train.rows)
-    checked = (choices.random[choices.request] | fitted.evidence.all_random) & fitted.unsupported[
+    evidence, choices = fitted.evidence, fitted.evidence.choices
+    checked = (choices.random | evidence.all_random)[choices.request] & fitted.unsupported[
         choices.pages.shown
     ]
-    return (
-        fitted.specification.knowledge != "scores"
-        and fitted.evidence.train.click[checked[rows]].sum() < FEWEST_CLICKS
-    )
+    clicks = evidence.train.click[checked[: evidence.train.rows]].sum()
+    return fitted.specification.knowledge != "scores" and clicks < FEWEST_CLICKS
 
 
 def cost_of_random_pages(evidence: Evidence) -> Interval | None:
@@ -64,9 +67,6 @@ def cost_of_random_pages(evidence: Evidence) -> Interval | None:
     if not ours.any():
         return None
     ratio = others.mean() / ours.mean()
-    reach = (
-        1.96
-        * np.sqrt(others.var(ddof=1) / len(others) + ratio**2 * ours.var(ddof=1) / len(ours))
-        / ours.mean()
-    )
+    variance = others.var(ddof=1) / len(others) + ratio**2 * ours.var(ddof=1) / len(ours)
+    reach = 1.96 * np.sqrt(variance) / ours.mean()
     return Interval(ratio - 1, ratio - 1 - reach, ratio - 1 + reach).times(1 - own.mean())
