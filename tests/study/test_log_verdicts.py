@@ -111,7 +111,8 @@ def test_varying_pages_of_unknown_origin_give_a_wide_interval_and_no_second_opin
     )
     narrow, wide = stated["lifts"]["greedy"], unknown["lifts"]["greedy"]
     assert wide["low"] < narrow["low"] < narrow["high"] < wide["high"]
-    assert (stated["winner"], unknown["winner"]) == ("greedy", None)
+    assert wide["high"] - wide["low"] > 3 * (narrow["high"] - narrow["low"])
+    assert stated["winner"] == "greedy"
     assert ("off_policy" in stated, "off_policy" in unknown) == (True, False)
 
 

@@ -299,3 +299,32 @@ def test_a_rivals_scores_by_user_are_evidence_however_they_are_listed(load, rng,
     ours, truth = (np.take_along_axis(values, best, 1).mean() for values in (found, expit(liking[:40] - 1.5)))
     assert ours == pytest.approx(truth, rel=0.15)
     assert truth > 1.5 * expit(liking - 1.5).mean()
+
+
+@pytest.mark.parametrize(
+    ("seen", "users", "share", "sign"),
+    [
+        (0, 300, 0.2, None),
+        (0.8, 3000, 0, "held-out"),
+        (1, 300, 0, "how often"),
+        (1, 8000, 0.5, "random pages"),
+    ],
+)
+def test_a_rival_that_remembers_users_clicks_gets_no_lift(load, rng, seen, users, share, sign):
+    user, liking, randomised = (
+        np.arange(8000) % users,
+        rng.normal(0, 0.5, (users, 30)),
+        rng.random(8000) < share,
+    )
+    shown = top(np.where(randomised[:, None], 0, liking[user]) + rng.normal(0, 0.5, (8000, 30)))
+    log = log_of(rng, shown, expit(liking[user] - 1.5), user_id=user, randomised=randomised)
+    scores, clicked = (
+        liking + rng.normal(0, 0.5, liking.shape),
+        log[log.click & (log.request_id < seen * 8000)],
+    )
+    np.add.at(scores, (clicked.user_id, clicked.item_id), 2.0)
+    rival = pd.DataFrame(
+        dict(zip(("user_id", "item_id"), np.indices(scores.shape).reshape(2, -1), strict=True))
+    )
+    unsound = load(log, [rival.assign(score=scores.ravel())]).unsound
+    assert unsound is None if sign is None else sign in unsound

@@ -129,6 +129,8 @@ class Comparison:
     @cached_property
     def leaders(self) -> list[str]:
         """The contenders that the best does not beat beyond the intervals."""
+        if self.contenders[:1] == [self.baseline]:  # by the intervals that are shown
+            return [name for name in self.contenders if not self.lead(name).high < 0]
         return [name for name in self.contenders if not self.lead(self.contenders[0], name).low > 0]
 
     @cached_property

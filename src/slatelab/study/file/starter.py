@@ -95,7 +95,7 @@ def _write(out: Path, options: dict[str, Any]) -> Path:
     given = {key: dict(settings)[key] for key in ("path", *options) if options[key] not in ({}, [])}
     given |= {key: _as_written(options[key], folder) for key in _FILES if key in given}
     tables = {key: value for key, value in given.items() if isinstance(value, dict)}  # after the plain keys
-    incumbent = Incumbent.of(world.train)
+    incumbent = Incumbent.of(world.fitted.evidence.log)
     answer, why = simulation(world.train, incumbent)
     findings = [
         " ".join(incumbent.lines()),

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
+from slatelab.logs.personalisation import personalisation
 from slatelab.worlds.log.fitted import FittedLog
 from slatelab.worlds.log.options import LogOptions
 from slatelab.worlds.log.requests import DAY
 
 _ERROR_PER_CLICK = 1.5  # a lift's standard error is about this, over the root of the random pages' clicks
-_LEAST_ERROR = 0.02  # that random pages reach
+_LEAST_ERROR = 0.03  # that random pages reach
 _VARIES = 0.2  # the spread of its scores between visits, below which they would add little
 _SHARES, _MOST_DAYS = (0.01, 0.02, 0.05, 0.1, 0.2), 14
 _RANDOM_RATE = 0.5  # clicks on a random page over those on the incumbent's, where the log has none
@@ -28,9 +29,12 @@ def cure(fitted: FittedLog, settings: LogOptions, error: float, wanted: float) -
         else "each request's candidates with the incumbent's `score`"
     )
     lines = [f"Cheapest, as it costs no traffic: log {free}, and name the file as world.candidates."]
-    if wanted >= _LEAST_ERROR:
-        lines.append(f"Or {_random_pages(fitted, error, wanted)}")
-    if not fitted.contradicted and fitted.posterior.knowledge_range[0] == 0:
+    if error > 1.5 * _LEAST_ERROR:
+        reach = f" That narrows the interval to about ±{200 * _LEAST_ERROR:.0f} points." * bool(
+            wanted < _LEAST_ERROR
+        )
+        lines.append(f"Or {_random_pages(fitted, error, max(wanted, _LEAST_ERROR))}{reach}")
+    if fitted.posterior.knowledge_range[0] == 0 and personalisation(fitted.evidence.log) != "personal":
         lines.append('If the incumbent used only the query and segment, set world.incumbent_knows = "query".')
     return " ".join(lines)
 

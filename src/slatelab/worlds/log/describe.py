@@ -55,6 +55,8 @@ def assumptions(fitted: FittedLog, settings: LogOptions, traffic: Traffic) -> li
             fitted=True,
         ),
     ]
+    if files := [path.name for path in fitted.personal_rankers]:
+        lines.append(Assumption(f"The scores in {', '.join(files)} were not trained on this log's clicks."))
     if not dynamics.changes_world:
         lines.append(Assumption("Neither users nor items change over time."))
     if fitted.money.names:
@@ -103,7 +105,11 @@ def _incumbent(fitted: FittedLog) -> str:
 
 def notes(fitted: FittedLog, settings: LogOptions) -> list[str]:
     evidence, choices = fitted.evidence, fitted.evidence.choices
-    lines = [None if fitted.separation.confounded else fitted.separation.message]
+    lines = [None if fitted.separation.confounded else fitted.separation.message, *fitted.notes]
+    if fitted.specification.knowledge == "unknown" and (
+        evidence.log.score is not None or "score" in evidence.tables.features
+    ):
+        lines.append("The pages are not in the order of `score`, so it is not taken for the incumbent's own.")
     if fitted.contradicted:
         lines.append(
             "world.incumbent_knows is set aside: a user's pages are more alike than different users' are, "

@@ -18,7 +18,7 @@ from slatelab.worlds.offers import Described, Listed, offer_by_query, offer_by_r
 
 _FEWEST_OWN = 0.02  # of the pages. With fewer, the random or shuffled ones are the incumbent's
 _MOST_UNITS = 4_000_000  # for each segment to have its own pairs
-_MOST_PERIODS = 28
+_MOST_PERIODS, _CLICKS_TO_FORECAST = 28, 2000
 
 
 @dataclass(frozen=True)
@@ -72,11 +72,16 @@ class Evidence:
 
     @cached_property
     def period(self) -> np.ndarray:
-        """By page: its day, or a like stretch of a short or long log. Held-out pages have the last."""
+        """By page: its day, or a like stretch of a short or long log.
+
+        The last one holds enough clicks to forecast from, and the held-out pages have it too.
+        """
         if self.train.time is None or self.log.time is None or not (span := np.ptp(self.train.time)):
             return np.zeros(self.log.pages, np.int64)
         length = DAY * np.ceil(span / DAY / _MOST_PERIODS) if span >= 4 * DAY else span / 7
-        return np.unique(np.minimum(self.log.time, self.train.time.max()) // length, return_inverse=True)[1]
+        enough = min(self.held_out.pages, _CLICKS_TO_FORECAST * self.train.pages // self.train.click.sum())
+        last = self.train.time[-max(min(enough, self.train.pages // 3), 1)]
+        return np.unique(np.minimum(self.log.time, last) // length, return_inverse=True)[1]
 
     def observed(self, score: np.ndarray, columns: np.ndarray) -> Observed:
         """`score` is by row, and `columns` by page."""

@@ -17,11 +17,12 @@ from slatelab.worlds.log.calibration import Forecasts
 from slatelab.worlds.log.evidence import Evidence
 from slatelab.worlds.log.model.browsing import Browsing
 from slatelab.worlds.log.model.effects import Nested, Variance
+from slatelab.worlds.log.model.memorising import memorised
 from slatelab.worlds.log.model.offers import Effects
 from slatelab.worlds.log.model.parameters import Parameters, Shape
 from slatelab.worlds.log.model.posterior import Posterior
 from slatelab.worlds.log.model.screening import Rows
-from slatelab.worlds.log.model.specification import Given, Specification, specify
+from slatelab.worlds.log.model.specification import Given, specify
 from slatelab.worlds.log.model.unknowns import Unknowns
 from slatelab.worlds.log.model.variables import Variables
 from slatelab.worlds.log.money import Money
@@ -52,7 +53,19 @@ class FittedLog:
         self.contradicted = impersonal and personalisation(evidence.log) == "personal"
         stated = impersonal and not self.contradicted
         self.impersonal = stated or evidence.all_random or propensities_ignore_visitor(evidence.log)
-        self.specification = specification = _specification(evidence, rankers, self.impersonal, narrowed)
+        variables, names = _variables(evidence, rankers)
+        rows, self.notes = _rows(evidence), variables.notes
+        self.personal_rankers = [file for file, name in names.items() if name in variables.by_offer]
+        signs = {
+            name: memorised(variables, names[name], rows, train.rows, narrowed)
+            for name in self.personal_rankers
+        }
+        self.memorised = {name: sign for name, sign in signs.items() if sign}
+        known = evidence.log.score, self.impersonal, narrowed, _first_showings(evidence)
+        fitted, items = Rows(*(part[: train.rows] for part in rows)), list(evidence.tables.encoded("item")[0])
+        self.specification = specification = specify(
+            variables, Given(fitted, list(names.values()), items, *known)
+        )
         parameters = Parameters(specification.terms, model, split.train.whole, _shape(evidence))
         columns = np.column_stack(
             [parameters.periods.start + evidence.period, parameters.groups.start + evidence.segments.group]
@@ -85,31 +98,23 @@ class FittedLog:
         return known
 
 
-def _specification(
-    evidence: Evidence, rankers: Sequence[Path], impersonal: bool, narrowed: bool
-) -> Specification:
-    choices, tables, rows = evidence.choices, evidence.tables, slice(evidence.train.rows)
-    variables = Variables(choices)
-    variables.add_features(tables)
-    names = [
-        f"the scores in {path.name}" + "'" * [p.name for p in rankers[:at]].count(path.name)
-        for at, path in enumerate(rankers)
-    ]
-    for name, path in zip(names, rankers, strict=True):
+def _variables(evidence: Evidence, rankers: Sequence[Path]) -> tuple[Variables, dict[Path, str]]:
+    """Also the name of each ranker's variable."""
+    variables, names = Variables(evidence.choices), {}
+    variables.add_features(evidence.tables)
+    for number, path in enumerate(rankers):
+        names[path] = f"the scores in {path.name}" + "'" * sum(
+            other.name == path.name for other in rankers[:number]
+        )
         if not (scores := scores_at(path)).learned_from:
-            variables.add_ranker(name, coded(scores, tables), tables)
-    request = choices.request[rows]
-    clicks = Rows(
-        request,
-        choices.pages.shown[rows],
-        choices.position[rows],
-        evidence.train.click,
-        choices.weight[request],
-    )
-    items = list(tables.encoded("item")[0])
-    return specify(
-        variables,
-        Given(clicks, names, items, evidence.log.score, impersonal, narrowed, _first_showings(evidence)),
+            variables.add_ranker(names[path], coded(scores, evidence.tables), evidence.tables)
+    return variables, names
+
+
+def _rows(evidence: Evidence) -> Rows:
+    choices, clicks = evidence.choices, evidence.log.click
+    return Rows(
+        choices.request, choices.pages.shown, choices.position, clicks, choices.weight[choices.request]
     )
 
 

@@ -49,7 +49,7 @@ def load_fitted(settings: LogOptions) -> FittedLog:
         source = digest(source, path)
         train, held_out, listed = _once(source, lambda: _with_candidates(path, saved, settings))
     evidence = _once(digest(source, "evidence"), lambda: Evidence.of(train, held_out, listed))
-    rankers, known = settings.rankers or [], (settings.incumbent_knows is not None, settings.reorder_only)
+    rankers, known = settings.rankers, (settings.incumbent_knows is not None, settings.reorder_only)
     return _once(digest(source, model, known, *rankers), lambda: FittedLog(evidence, model, rankers, *known))
 
 

@@ -64,15 +64,16 @@ class LogOptions(ReadOptions):
     features: list[str] = Field([])
     """Columns of the log itself that policies may see. One that leaks the outcome is refused."""
     trusted_features: list[str] = Field([])
-    """Features that were known before the page was shown, however well they foretell its clicks."""
+    """Features, or files of scores, that were known before the page was shown, however well they foretell
+    its clicks."""
     reorder_only: bool = False
     """A visit's candidates are just the items of one logged page."""
     incumbent_knows: Literal["query"] | None = None
     """With "query", you state that the incumbent used nothing but the query and segment. Left out, it may
     have known more of each visit, and the intervals span whatever the log leaves open."""
-    rankers: list[StudyFile] | None = None
-    """Files of scores, which the fit tries as evidence of attraction. Left out, they are those of the study's
-    `scores` policies. Leave out any that was trained on this log's clicks."""
+    rankers: list[StudyFile] = Field([])
+    """Files of scores that the fit tries as evidence of attraction, beside those of the study's `scores`
+    policies. Give those of a plug-in that knows more than the world's features do."""
     unseen_quality: float = Field(1.0, ge=0)
     """Assume that items which the log showed never, or too seldom to judge, are this many times as attractive
     as the fit expects."""

@@ -20,11 +20,7 @@ class LogSettings(WorldSettings, LogOptions):
         return LogWorld(self)
 
     def knowing(self, score_files: list[Path]) -> Self:
-        return (
-            self
-            if self.rankers is not None
-            else self.model_copy(update={"rankers": sorted(set(score_files))})
-        )
+        return self.model_copy(update={"rankers": sorted({*self.rankers, *score_files})})
 
     def stress_ranges(self) -> dict[str, list[object]]:
         from slatelab.worlds.log.loading import load_fitted

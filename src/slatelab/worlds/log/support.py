@@ -15,6 +15,12 @@ _SIMPLER = "Name a click model in world.clicks.model."
 
 
 def unsound(fitted: FittedLog, calibration: Calibration, settings: LogOptions) -> str | None:
+    for path, sign in fitted.memorised.items():
+        if path.name not in settings.trusted_features:
+            return (
+                f"The scores in {path.name} seem to be trained on this log's clicks: {sign}. Train them on "
+                "earlier data, or remove that policy. If not, name the file in world.trusted_features."
+            )
     if not fitted.posterior.peak.converged:
         return f"The fit had not converged after {fitted.posterior.peak.iterations} iterations. {_SIMPLER}"
     if calibration.status == "fail":

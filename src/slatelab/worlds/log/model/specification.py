@@ -51,7 +51,11 @@ def specify(variables: Variables, given: Given) -> Specification:
         variables.choices,
         incumbent.knowledge_of(variables, given.page_scores, given.impersonal),
     )
-    vectors = item_vectors(choices, given.rows, [variables.by_pair[name] for name in given.item_features])
+    vectors = item_vectors(
+        choices,
+        given.rows,
+        [variables.by_pair[name] for name in given.item_features if name in variables.by_pair],
+    )
     echoes = _drop_echoes(variables, given.rows, keep=SCORE if knowledge == "scores" else "")
     used, products = _keep_the_best(variables, given.rows, [SCORE, *given.rankers])
     leading = [

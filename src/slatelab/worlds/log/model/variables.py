@@ -33,6 +33,7 @@ class Variables:
     by_pair: Columns = field(default_factory=dict)
     by_request: Columns = field(default_factory=dict)
     by_offer: dict[str, Sparse] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
     def add_features(self, tables: Tables) -> None:
         for name, values in _encoded(tables, "item"):
@@ -59,6 +60,9 @@ class Variables:
         values, blank = _with_unlisted(values, max(offers, 1))
         self._add_offers(name, Sparse(keys, values, blank))
         if covered.mean() < _COVERED:
+            self.notes.append(
+                f"Only {covered.mean():.0%} of requests have any of {name}. The rest get a random order."
+            )
             self.by_request[f"{LEVEL}whom {name} cover"] = normal_scores(covered * 1.0)
         if name in self.by_offer and len(keys) >= _COVERED * offers > 0:
             level = self.by_request[LEVEL + name] = self.request_means(name)
@@ -72,14 +76,17 @@ class Variables:
             (self.by_pair, pair, self.choices.pairs),
             (self.by_request, request, len(self.choices.requests)),
         )
-        complete = len(variable.keys) >= _COVERED * self.choices.widths.sum()
-        for columns, codes, size in levels if complete else ():
+        self.by_offer[name] = variable
+        for columns, codes, size in levels if self.is_complete(name) else ():
             usual = np.full(size, variable.blank, np.float32)
             usual[codes] = variable.values
             if (usual[codes] == variable.values).all():
                 columns[name] = usual
+                del self.by_offer[name]
                 return
-        self.by_offer[name] = variable
+
+    def is_complete(self, name: str) -> bool:
+        return bool(len(self.by_offer[name].keys) >= _COVERED * self.choices.widths.sum())
 
     def listed(self) -> Listed:
         """The variables by offer, in one table."""
@@ -197,7 +204,8 @@ def _with_unlisted(values: np.ndarray, offers: int) -> tuple[np.ndarray, float]:
 def _encoded(tables: Tables, level: str) -> Iterator[tuple[str, np.ndarray]]:
     names, matrix = tables.encoded(level)  # type: ignore[arg-type]
     for name, values in zip(names, matrix.T, strict=True):
-        yield name, normal_scores(values)
+        if (scores := normal_scores(values)).any():
+            yield name, scores
 
 
 def _places(ordered: np.ndarray, keys: np.ndarray) -> np.ndarray:

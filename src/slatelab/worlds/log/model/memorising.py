@@ -1,0 +1,75 @@
+"""Signs that a ranker's scores by user or request were made from this log's own clicks.
+
+Such a ranker seems to foresee what it only remembers. No fit can then say what it would earn.
+"""
+
+import numpy as np
+
+from slatelab.logs.groups import combined
+from slatelab.worlds.log.model.screening import Rows
+from slatelab.worlds.log.model.variables import Variables
+
+_CLEAR = 5.0  # standard errors
+_CLEAR_AT_RANDOM = 3.09  # one in a thousand, since random pages make that test exact
+_FALL = 0.4
+_BINS = 20
+
+
+def memorised(variables: Variables, name: str, rows: Rows, fitted: int, narrowed: bool) -> str | None:
+    """The evidence, if any. `rows` are the whole log's, of which the first are `fitted`."""
+    choices, scores, usual = variables.choices, variables.as_shown(name), rows.usual
+    expected = usual * _ratio(rows.click, usual, rows.pair)
+    surplus = scores - (
+        np.bincount(rows.pair, scores * expected)[rows.pair] / np.bincount(rows.pair, expected)[rows.pair]
+    )
+    (early, error), (late, other) = (
+        _slope(surplus[part], rows.click[part], expected[part])
+        for part in (slice(fitted), slice(fitted, None))
+    )
+    if early - late > max(_CLEAR * np.hypot(error, other), _FALL * early):
+        return "they foretell the fitted clicks far better than the held-out ones"
+
+    random = choices.random[rows.request]
+    if (user := choices.requests["user"][rows.request]).any():
+        again, bins = (
+            combined(user, rows.pair),
+            np.searchsorted(np.quantile(surplus, np.arange(1, _BINS) / _BINS), surplus),
+        )
+        before, after = (
+            _covariance(rows.click - chance, again)
+            for chance in (expected, expected * _ratio(rows.click, expected, bins))
+        )
+        if before > 0 and after < -_CLEAR:
+            return "they know how often a user clicked an item better than that user's true taste could"
+
+    level = variables.request_means(name)[rows.request[random]]
+    if not narrowed and variables.is_complete(name) and _errors(scores[random] - level) > _CLEAR_AT_RANDOM:
+        return (
+            "they favour the items that random pages happened to show (or those pages had fewer candidates)"
+        )
+    return None
+
+
+def _ratio(clicks: np.ndarray, expected: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """By row: its group's clicks over those expected."""
+    return ((np.bincount(group, clicks) + 2) / (np.bincount(group, expected) + 2))[group]
+
+
+def _slope(values: np.ndarray, clicks: np.ndarray, expected: np.ndarray) -> tuple[float, float]:
+    """Of the log chance of a click, with its standard error."""
+    if clicks.sum() < _BINS:
+        return 0.0, np.inf
+    expected = expected * clicks.sum() / expected.sum()
+    values = values - np.average(values, weights=expected)
+    scores, information = values * (clicks - expected), max(expected @ values**2, 1e-9)
+    return scores.sum() / information, np.linalg.norm(scores) / information
+
+
+def _covariance(residuals: np.ndarray, group: np.ndarray) -> float:
+    """Between the rows of a group, in standard errors."""
+    return _errors(np.bincount(group, residuals) ** 2 - np.bincount(group, residuals**2))
+
+
+def _errors(parts: np.ndarray) -> float:
+    """How many standard errors their sum lies above 0."""
+    return float(parts.sum() / max(np.linalg.norm(parts), 1e-6))
