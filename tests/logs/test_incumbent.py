@@ -78,7 +78,7 @@ def test_scores_and_random_pages_are_such_traces():
     frame = served(taste=1, random=0.1)
     share = frame.randomised.mean()
     unmarked = frame.assign(propensity=np.where(frame.randomised, 1 / ITEMS, 1)).drop(columns="randomised")
-    assert wins(frame.drop(columns="randomised")).answer == "yes"
+    assert wins(frame.drop(columns="randomised")).answer == "partly"  # for the shown items only
     for log, way in (frame, "column"), (unmarked, "propensities"):
         assert wins(log.drop(columns="score")).answer == "yes"
         audit = slatelab.audit(log)

@@ -93,7 +93,10 @@ def _simulation(log: Log, bias: Finding, incumbent: Incumbent) -> Finding:
     ):
         return "yes", f"{scope}; its random pages show what the incumbent knew"
     if incumbent.scored_share > 0.5 and not incumbent.score_leak:
-        return "yes", f"{scope}; the logged score shows what the incumbent knew"
+        return "partly", (
+            "the logged score judges a new order. For other items, give the score of every candidate, or "
+            "randomise a share of pages"
+        )
     cures = "Log the score, log the candidates, or randomise a share of pages"
     if random:
         return (

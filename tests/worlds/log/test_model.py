@@ -260,6 +260,11 @@ def test_random_pages_that_show_a_narrower_retrieval_withhold_the_lift(load, rng
     assert load(log, reorder_only=True).unsound is None
 
 
+def test_new_items_among_the_candidates_are_no_sign_of_that(load, rng):
+    log = knowing_log(rng, 0.0, 0.3, pages=4000)[0]
+    assert load(log, candidates=pd.DataFrame({"item_id": range(60)})).unsound is None
+
+
 def test_propensities_that_show_a_narrower_retrieval_withhold_the_lift(load, rng):
     """Each request has 10 of 40 items, and all are retrieved equally often."""
     retrieved, randomised = rng.random((6000, 40)).argsort(axis=1) < 10, rng.random(6000) < 0.2

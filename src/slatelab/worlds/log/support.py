@@ -34,18 +34,24 @@ def unsound(fitted: FittedLog, calibration: Calibration, settings: LogOptions) -
 
 
 def _retrieval_is_hidden(evidence: Evidence) -> bool:
-    """By the random pages' propensities, or by Pearson's test of how often they showed each item."""
-    choices = evidence.choices
-    if not choices.random.any() or choices.by_request:
+    """By the random pages' propensities, or by Pearson's test of how often they showed each item.
+
+    An item that no page showed may be new, and is left out.
+    """
+    choices, random = evidence.choices, evidence.choices.random | evidence.all_random
+    if not random.any() or choices.by_request:
         return False
-    shares = (drawn_from(evidence.log) / choices.widths)[choices.random]
-    if np.mean(shares < _MOST_CANDIDATES) > 0.5:
+    known = evidence.on_offer & (np.bincount(choices.pages.shown, minlength=choices.pairs) > 0)
+    widths = np.bincount(choices.query, known).clip(1)
+    if (
+        np.mean((drawn_from(evidence.log) / widths[choices.requests["query"]])[random] < _MOST_CANDIDATES)
+        > 0.5
+    ):
         return True
-    chances = choices.over_offers(choices.random * choices.lengths / choices.widths)
-    expected = chances.reshape(-1, choices.pairs).sum(axis=0)
-    shown = np.bincount(
-        choices.pages.shown, (choices.weight * choices.random)[choices.request], choices.pairs
+    shown = known * np.bincount(
+        choices.pages.shown, (choices.weight * random)[choices.request], choices.pairs
     )
+    expected = known * (np.bincount(choices.query, shown) / widths)[choices.query]
     if not (count := (kept := expected >= 1).sum()):
         return False
     excess = ((shown - expected)[kept] ** 2 / expected[kept]).sum() - count

@@ -29,21 +29,16 @@ def memorised(variables: Variables, name: str, rows: Rows, fitted: int, narrowed
     if early - late > max(_CLEAR * np.hypot(error, other), _FALL * early):
         return "they foretell the fitted clicks far better than the held-out ones"
 
-    random = choices.random[rows.request]
     if (user := choices.requests["user"][rows.request]).any():
-        again, bins = (
-            combined(user, rows.pair),
-            np.searchsorted(np.quantile(surplus, np.arange(1, _BINS) / _BINS), surplus),
-        )
-        before, after = (
-            _covariance(rows.click - chance, again)
-            for chance in (expected, expected * _ratio(rows.click, expected, bins))
-        )
+        again, edges = combined(user, rows.pair), np.quantile(surplus, np.arange(1, _BINS) / _BINS)
+        given_scores = expected * _ratio(rows.click, expected, np.searchsorted(edges, surplus))
+        before, after = (_covariance(rows.click - chance, again) for chance in (expected, given_scores))
         if before > 0 and after < -_CLEAR:
             return "they know how often a user clicked an item better than that user's true taste could"
 
-    level = variables.request_means(name)[rows.request[random]]
-    if not narrowed and variables.is_complete(name) and _errors(scores[random] - level) > _CLEAR_AT_RANDOM:
+    random = choices.random[rows.request]
+    luck = scores[random] - variables.pair_means(name)[rows.pair[random]]
+    if not narrowed and _errors(luck) > _CLEAR_AT_RANDOM:
         return (
             "they favour the items that random pages happened to show (or those pages had fewer candidates)"
         )
