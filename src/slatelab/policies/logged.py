@@ -25,7 +25,7 @@ class Logged(NamedTuple):
 
 
 class LoggedSettings(PolicySettings):
-    """The page that the log has for the visit's request. Random items fill a longer slate."""
+    """The incumbent's own page for the visit's request. Where rows stand alone, random items fill a slate."""
 
     def needs(self) -> dict[Need, str]:
         return {Need.FITTED_LOG: 'a policy of kind "logged"'}

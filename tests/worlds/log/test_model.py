@@ -284,7 +284,7 @@ def test_the_cure_is_priced_in_the_logs_own_traffic(load, rng):
     cure = load(log).cure(0.1, 0.05)
     assert f"20% of pages for {np.ceil(pages / 200):.0f} days" in cure
     assert f"about {0.2 * (1 - rate / own):.1%}" in cure
-    assert "`score`" in cure
+    assert "incumbent's score" in cure
 
 
 @pytest.mark.parametrize("listing", ["all", "half of the users", "too many"])

@@ -24,9 +24,9 @@ def cure(fitted: FittedLog, settings: LogOptions, error: float, wanted: float) -
         advice = _random_pages(fitted, error, wanted)
         return advice[0].upper() + advice[1:]
     free = (
-        "the incumbent's `score` for each of them"
+        "the incumbent's score for each of them"
         if settings.candidates
-        else "each request's candidates with the incumbent's `score`"
+        else "each request's candidates with the incumbent's score"
     )
     lines = [f"Cheapest, as it costs no traffic: log {free}, and name the file as world.candidates."]
     if error > 1.5 * _LEAST_ERROR:
@@ -51,12 +51,12 @@ def _random_pages(fitted: FittedLog, error: float, wanted: float) -> str:
     pages = _ERROR_PER_CLICK**2 * (wanted**-2 - error**-2) / rate
     amount = f"about {float(f'{pages:.2g}'):,.0f} pages"
     if log.time is None or np.ptp(log.time) < DAY:
-        return f"serve {amount} of random candidates, and mark them `randomised`."
+        return f"serve {amount} of random candidates, and mark them in a column named randomised."
     daily = choices.visits.sum() * DAY / np.ptp(log.time)
     share = next((share for share in _SHARES if pages <= share * daily * _MOST_DAYS), _SHARES[-1])
     cost = f"about {share * max(1 - rate / own, 0):.1%}" if measured else f"at most {share:.0%}"
     days = math.ceil(pages / (share * daily))
     return (
         f"randomise {share:.0%} of pages for {days:,} day{'s' * (days > 1)} ({amount}), and mark them "
-        f"`randomised`. That costs {cost} of those days' clicks."
+        f"in a column named randomised. That costs {cost} of those days' clicks."
     )

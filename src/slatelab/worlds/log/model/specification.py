@@ -96,6 +96,7 @@ def specify(variables: Variables, given: Given) -> Specification:
         [at[n] for n in bends],
         bool(given.first_showings),
         given.narrowed,
+        bool(choices.random.any()),
     )
     spreads = dict.fromkeys(bends, 0.1) | dict.fromkeys(of_page | levels, 0.3)
     terms += [

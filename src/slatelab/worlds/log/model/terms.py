@@ -18,12 +18,13 @@ class Term(NamedTuple):
 
 
 def selection_terms(
-    knowledge: Knowledge, leading: list[int], bends: list[int], changed: bool, narrowed: bool
+    knowledge: Knowledge, leading: list[int], bends: list[int], changed: bool, narrowed: bool, random: bool
 ) -> list[Term]:
     """The first three are the level, the incumbent's knowledge, and how its order differs from that.
 
     The `leading` variables and the rankers' `bends` may weigh otherwise where the incumbent did not go.
     Where retrieval may have `narrowed` the candidates unseen, its order says more than leaving out seems to.
+    Only `random` pages can hold a steep slope in USUAL, which else would make never-shown items the best.
     """
     hidden = knowledge in ("unknown", "page scores")
     by_rank = (1.0, 0.5) if narrowed else (0.75, 0.0) if knowledge == "unknown" else (0.3, 0.0)
@@ -39,7 +40,8 @@ def selection_terms(
     terms += [Term(UNSEEN, ONE, 0.4), *(Term(UNSEEN, at, 0.1) for at in leading)]
     if hidden:
         terms += [Term(LEFT_OUT, ONE, 0.5, hidden=True, misfit=0.08), Term(DEPTH, ONE, 0.2, hidden=True)]
-        terms += [Term(LEFT_OUT, USUAL, 0.5, hidden=True), Term(DEPTH, USUAL, 0.5, -0.3, hidden=True)]
+        terms += [Term(LEFT_OUT, USUAL, 0.5 if random else 0.3, hidden=True)]
+        terms += [Term(DEPTH, USUAL, 0.5 if random else 0.2, -0.3 * random, hidden=True)]
         terms += [Term(LEFT_OUT, at, 0.2, hidden=True) for at in bends]
         terms += [Term(DEPTH, at, 0.1, hidden=True) for at in leading]
         terms += [Term(RANK, at, 0.3, hidden=True) for at in (USUAL, *leading[:2])]
