@@ -97,10 +97,14 @@ def test_a_lead_that_rests_on_unseen_items_names_no_winner(study, log, offers):
     assert "rests on a prior" in cell["decision"]["collect"]
 
 
-def test_candidates_that_the_random_pages_never_drew_give_no_lift(study, offers):
-    cell = slatelab.run(study, set={"world.candidates": offers, "runs": 4}).summary["cells"][0]
-    assert cell["lifts"]["greedy"] == {"mean": None, "low": None, "high": None}
-    assert "not even draws" in cell["decision"]["collect"]
+def test_new_items_among_the_candidates_leave_the_lift_as_it_was(study, offers):
+    """A frozen greedy ranker never tries them."""
+    frozen = {"policies.greedy.frozen": True, "off_policy": False}
+    before, after = (
+        slatelab.run(study, set=frozen | more).summary["cells"][0]["lifts"]["greedy"]
+        for more in ({}, {"world.candidates": offers})
+    )
+    assert before["low"] < after["mean"] < before["high"]
 
 
 def test_varying_pages_of_unknown_origin_give_a_wide_interval_and_no_second_opinion(study, log):
