@@ -44,7 +44,7 @@ SUITES = {  # what draws a world, and its arguments, which are crossed; `only` l
     "retrieval": (retrieval, {"evidence": EVIDENCE, "explore": SHARES, "pages": (6000,)}),
     "movielens": (movielens, {"evidence": EVIDENCE, "explore": SHARES, "pages": (15_000,)}),
 }
-WORLDS, RUNS, USUAL_RUNS, DAYS, VISITS = 36, 64, 200, 5, 1000
+WORLDS, RUNS, DAYS, VISITS = 36, 64, 5, 1000
 
 
 def study_of(case, candidates, seed, folder):
@@ -68,7 +68,8 @@ def trial(suite, seed):
     case = draw(seed, **{key: value for key, value in point.items() if key != "only"})
     with tempfile.TemporaryDirectory() as folder:
         table = study_of(case, [point["only"]] if "only" in point else CANDIDATES, seed, folder)
-        table |= {"runs": USUAL_RUNS} if suite == "power" else {}
+        if suite == "power":
+            del table["runs"]
         summary = slatelab.run(table, workers=1).summary
         clicks = true_clicks(plan(StudyText.read(table))[0].study, case)
     cell, (best, second, *_) = summary["cells"][0], sorted(clicks, key=clicks.get, reverse=True)

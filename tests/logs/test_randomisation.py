@@ -167,6 +167,17 @@ def test_pages_that_were_only_reordered_are_shuffled_and_not_random():
     assert not random_pages(log).any()
 
 
+def test_an_incumbent_that_breaks_ties_at_random_hides_no_random_page():
+    rng = np.random.default_rng(3)
+    drawn, tied, swapped = (rng.random((6000, 1)) < share for share in (0.2, 0.15, 0.5))
+    own = np.where(tied & swapped, [1, 0, 2, 3], [0, 1, 2, 3])
+    slates = np.where(drawn, rng.random((6000, 30)).argsort(axis=1)[:, :4], own)
+    chosen = np.where(tied & (np.arange(4) < 2), 0.5 * (slates < 2), slates == np.arange(4))
+    found = random_pages(log_of(slates, 0.8 * chosen + 0.2 / 30))
+    assert not found[~drawn[:, 0]].any()
+    assert found[drawn[:, 0]].mean() > 0.98
+
+
 def test_marks_outrank_propensities():
     log, drawn = epsilon_greedy("flat", 5)
     assert not random_pages(log.with_columns({"randomised": np.zeros_like(drawn)})).any()

@@ -67,11 +67,22 @@ class Uncertain:
     uncertain, draw_of = True, World.draw_of
 
 
-@pytest.mark.parametrize("runs", [2, 16, 20, 40, 200])
+@pytest.mark.parametrize("runs", [2, 16, 20, 40, 64, 200])
 def test_a_fitted_worlds_interval_holds_for_any_number_of_runs(runs):
     rng, sampling = np.random.default_rng(3), sampling_of(Uncertain(), runs)
     values = rng.normal(0, 0.1, (runs, STUDIES))[sampling.draws] + rng.normal(0, 0.1, (runs, STUDIES))
     assert covered(sampling.mean(values), rng.normal(0, 0.1, STUDIES)).mean() > 0.92
+
+
+@pytest.mark.parametrize("runs", [32, 64, 200])
+def test_run_noise_cannot_hide_the_posterior_and_expected_values_see_through_it(runs):
+    rng, sampling = np.random.default_rng(4), sampling_of(Uncertain(), runs)
+    expected = rng.normal(0, 0.1, (runs, STUDIES))[sampling.draws]
+    values, truth = expected + rng.normal(0, 0.25, (runs, STUDIES)), rng.normal(0, 0.1, STUDIES)
+    plain, helped = sampling.mean(values), sampling.mean(values, expected=expected)
+    assert covered(plain, truth).mean() > 0.92
+    assert covered(helped, truth).mean() == pytest.approx(0.95, abs=0.015)
+    assert np.std(helped.high - helped.mean) < 0.6 * np.std(plain.high - plain.mean)
 
 
 @pytest.mark.parametrize(("successes", "trials"), [(0, 1), (0, 16), (3, 16), (16, 16), (190, 200)])

@@ -264,3 +264,28 @@ def test_a_few_thin_pages_give_finite_numbers_under_dcm(run, rng, pages):
     assert cell["winner"] is None
     assert all(0 < levels["clicks"]["mean"] < 3 for levels in cell["policies"].values())
     assert all(0 < row["predicted"] < 1 for row in summary["calibration"]["rows"])
+
+
+def test_a_rival_that_remembers_clicks_costs_the_others_nothing(run, rng):
+    quality, user = rng.uniform(0.05, 0.3, 30), np.arange(8000) % 3000
+    shown = top(rng.random((8000, 30)))
+    log = log_of(rng, shown, quality[shown] * CURVE, user_id=user)
+    memory = log[log.request_id < 6400].groupby(["user_id", "item_id"], as_index=False).click.sum()
+    rivals = {"memory": memory.rename(columns={"click": "score"}), "best": by_item(quality)}
+    world = {"path": log, "incumbent_knows": "query"}
+
+    cell = run(world, rivals)["cells"][0]
+    assert is_withheld(cell["lifts"]["memory"])
+    assert_covers(cell["lifts"]["best"], np.sort(quality)[:-6:-1] @ CURVE / quality.mean() / CURVE.sum() - 1)
+    assert cell["winner"] == "best"
+    alone = run(world, {"memory": rivals["memory"]})["cells"][0]
+    assert alone["decision"]["action"] == "cannot_tell"
+    assert "trained on this log" in alone["decision"]["collect"]
+
+
+@pytest.mark.parametrize(("visits", "runs"), [(10, 200), (320, 100), (1000, 64)])
+def test_long_runs_need_fewer_repeats(rng, visits, runs):
+    shown = top(rng.random((1000, 10)))
+    world = {"kind": "log", "path": log_of(rng, shown, 0.3 * CURVE), "visits_per_day": visits}
+    study = {"days": 1, "world": world, "policies": {"logged": {"kind": "logged"}}}
+    assert slatelab.run(study, workers=1).summary["cells"][0]["runs"] == runs

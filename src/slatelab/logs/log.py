@@ -124,7 +124,7 @@ class Log:
         first, lengths = self.starts[:-1][pages], np.diff(self.starts)[pages]
         if isinstance(pages, slice) and pages.step is None:
             return slice(first[0], first[0] + lengths.sum()) if len(first) else slice(0)
-        return np.repeat(first - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
+        return stretches(first, first + lengths)[0]
 
     def split(self, holdout: Holdout) -> tuple["Log", "Log"]:
         """The earlier pages, and the last `holdout` share or those from that date on, with the id tables.
@@ -211,3 +211,18 @@ def sort_keys(keys: np.ndarray, bound: int) -> tuple[np.ndarray, np.ndarray]:
     order = (packed & ((1 << bits) - 1)).astype(np.int32)
     packed >>= bits
     return packed, order
+
+
+def stretches(first: np.ndarray, end: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """All the places from each `first` to its `end`, and which of those stretches each is in."""
+    lengths = end - first
+    which = np.repeat(np.arange(len(first)), lengths)
+    return np.arange(len(which)) + (end - lengths.cumsum())[which], which
+
+
+def places_in(ordered: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Where each key is, or -1."""
+    if not len(ordered):
+        return np.full(len(keys), -1)
+    place = np.searchsorted(ordered, keys).clip(max=len(ordered) - 1)
+    return np.where(ordered[place] == keys, place, -1)

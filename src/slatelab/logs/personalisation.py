@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from slatelab.logs.groups import combined, situations
-from slatelab.logs.log import Log, sort_keys
+from slatelab.logs.log import Log, sort_keys, stretches
 from slatelab.logs.randomisation import random_pages, shuffled_pages
 
 Personalisation = Literal["fixed", "personal", "varies"]
@@ -73,8 +73,7 @@ def _sample(indices: np.ndarray) -> np.ndarray:
 def _likeness(log: Log, pages: np.ndarray, others: np.ndarray) -> np.ndarray:
     """By pair, from 0 to 1, over the shorter page: half for an item in common, and half for its place."""
     lengths = np.minimum(*(log.starts[part + 1] - log.starts[part] for part in (pages, others)))
-    pair = np.repeat(np.arange(len(pages)), lengths)
-    slot = np.arange(len(pair)) - (np.cumsum(lengths) - lengths)[pair]
+    slot, pair = stretches(0 * lengths, lengths)
     ours, theirs = (
         pair * len(log.item_ids) + log.item[log.starts[part][pair] + slot] for part in (pages, others)
     )

@@ -143,11 +143,15 @@ def _mixture(log: Log, propensity: np.ndarray, epsilon: float, rounding: float) 
     high, by_row, fits = _levels(propensity, epsilon, rounding)
     top, lengths, own = log.starts[:-1], np.diff(log.starts), _every_row(log, high)
     choices = np.where(own, by_row[top], np.maximum.reduceat(by_row * ~high, top))
-    sound = _every_row(log, fits & (high | (by_row == choices[log.page_of_row]))) & (
-        own | (choices >= lengths)
-    )
-    if own.all() or not own.any() or min(sound[own].mean(), sound[~own].mean()) < _NEARLY_ALL:
+    lowest = ~high & fits & (by_row == choices[log.page_of_row]) & (choices >= lengths)[log.page_of_row]
+    sound = _every_row(log, (high & fits) | lowest)
+    if own.all() or not own.any() or sound[own].mean() < _NEARLY_ALL:
         return None
+    if sound[~own].mean() < _NEARLY_ALL:  # the incumbent may break ties at random
+        sound |= 2 * np.bincount(log.page_of_row, lowest) > lengths
+        miss = abs((sound & ~own).mean() - epsilon)
+        if lengths.max() == 1 or miss > _SLACK * epsilon + 4 * np.sqrt(epsilon / log.pages):
+            return None
     left = np.maximum(choices[log.page_of_row] - (np.arange(log.rows) - top[log.page_of_row]), 1)
     same = epsilon * np.multiply.reduceat(1 / left, top)  # the chance of drawing the incumbent's own page
     by_lot = generator("random pages").random(log.pages) * (1 - epsilon + same) < same

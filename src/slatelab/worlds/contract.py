@@ -20,6 +20,7 @@ from slatelab.stats.interval import Interval
 MAX_SLATE = 200
 MAX_ITEMS = 10_000_000
 MAX_USERS = 10_000_000
+USUAL_RUNS = 200
 
 _VISITS_PER_BLOCK = 250_000
 
@@ -59,6 +60,7 @@ class Measures:
     daily: dict[str, np.ndarray]  # (days,) each
     grouped: dict[str, np.ndarray] = field(default_factory=dict)  # (groups,) each, per visit; also "visits"
     details: dict[str, np.ndarray] = field(default_factory=dict)  # for diagnostics; the same shape every run
+    expected: dict[str, float] = field(default_factory=dict)  # some of `overall`, given the pages shown
 
 
 class Preparation(NamedTuple):
@@ -140,6 +142,7 @@ class World(ABC):
     notes: Sequence[str] = ()  # what a reader must know about this world's limits
     withheld: str | None = None  # a reason to name no winner
     unsound: str | None = None  # a reason to give no lift either
+    distrusted: Mapping[Path, str] = {}  # score files whose policies get no figures, each with the reason
     extrapolates = False  # nothing checks what it says of the items that its log barely knows
     random_pages: Interval | None = None  # the lift of a log's random and shuffled pages on its clicks
     uncertain: ClassVar[bool] = False  # stages are draws from a posterior, and intervals must span it
@@ -152,11 +155,16 @@ class World(ABC):
         return self.stage(seed, run, self.draw_of(run), days)
 
     def draw_of(self, run: int) -> int:
-        """A posterior draw is run four times, so that run noise can be told from the posterior's spread.
+        """Runs repeat posterior draws, so that run noise can be told from the posterior's spread.
 
-        Sixteen draws take turns, so that a small study still sees enough of them.
+        The first 32 runs have 16 draws, the first 64 have 48, and 192 runs have four for each.
         """
-        return run // 64 * 16 + run % 16 if self.uncertain else run
+        block, turn = divmod(run, 192)
+        return 48 * block + (turn % 16 if turn < 32 else (turn - 16) % 48) if self.uncertain else run
+
+    def usual_runs(self, days: int) -> int:
+        """For a study that does not say."""
+        return USUAL_RUNS
 
     def cure(self, error: float, wanted: float) -> str | None:
         """The cheapest way to bring the error of a lift down this far, unless it is more of the same log."""

@@ -331,5 +331,17 @@ def test_a_rival_that_remembers_users_clicks_gets_no_lift(load, rng, seen, users
     rival = pd.DataFrame(
         dict(zip(("user_id", "item_id"), np.indices(scores.shape).reshape(2, -1), strict=True))
     )
-    unsound = load(log, [rival.assign(score=scores.ravel())]).unsound
-    assert unsound is None if sign is None else sign in unsound
+    world = load(log, [rival.assign(score=scores.ravel())])
+    assert [sign in reason for reason in world.distrusted.values()] == [True] * bool(sign)
+    assert bool(world.fitted.personal_rankers) == (sign is None)
+    assert world.unsound is None
+
+
+def test_random_pages_that_follow_each_users_own_retrieval_withhold_the_lift(load, rng):
+    """There are no propensities, and all items are retrieved equally often."""
+    user, randomised = np.arange(6000) % 600, rng.random(6000) < 0.1
+    retrieved = ((np.arange(40) + user[:, None]) % 4 == 0) * 9
+    for narrowing, hidden in (retrieved, True), (retrieved * ~randomised[:, None], False):
+        shown = top(narrowing + rng.random((6000, 40)))
+        log = log_of(rng, shown, np.full((6000, 40), 0.2), randomised=randomised, user_id=user)
+        assert bool(load(log).unsound) == hidden

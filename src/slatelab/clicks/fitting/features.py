@@ -30,10 +30,7 @@ class Tally(NamedTuple):
 
 def is_steady(pages: Pages) -> bool:
     """Whether the logger's preferences stayed as they were."""
-    queries = 1 + pages.query.max()
-    tally = Tally(np.zeros(pages.pairs, _SHOWINGS), np.zeros(queries), np.zeros(queries))
-    _add(tally, pages)
-    return bool(len(pages.impressions)) or _is_steady(tally)
+    return bool(len(pages.impressions)) or _is_steady(_tally_of(pages, 1 + pages.query.max()))
 
 
 def logger_features(train: Pages, later: Pages) -> np.ndarray:
@@ -42,9 +39,7 @@ def logger_features(train: Pages, later: Pages) -> np.ndarray:
     A logger that changed during the log may have been reacting to these very clicks. To count them once,
     only each pair's first showing is then used.
     """
-    queries = 1 + max(train.query.max(), later.query.max(initial=0))
-    tally = Tally(np.zeros(train.pairs, _SHOWINGS), np.zeros(queries), np.zeros(queries))
-    _add(tally, train)
+    tally = _tally_of(train, 1 + max(train.query.max(), later.query.max(initial=0)))
     steady, trained = bool(len(train.impressions)) or _is_steady(tally), tally.pairs["count"] > 0
     features, counts = _features(tally, steady), tally.pairs["count"][trained]
     rare = features[trained][counts <= np.quantile(counts, 0.1)].mean(axis=0)
@@ -54,6 +49,12 @@ def logger_features(train: Pages, later: Pages) -> np.ndarray:
         features[tally.pairs["count"] == 0] = rare
     features[:, 1:] -= features[trained, 1:].mean(axis=0)
     return features
+
+
+def _tally_of(pages: Pages, queries: int) -> Tally:
+    tally = Tally(np.zeros(pages.pairs, _SHOWINGS), np.zeros(queries), np.zeros(queries))
+    _add(tally, pages)
+    return tally
 
 
 def _add(tally: Tally, pages: Pages) -> None:

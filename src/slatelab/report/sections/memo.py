@@ -18,7 +18,8 @@ _CHECKS = {"pass": "Reproduced.", "too_little_data": "Too little data to check."
 
 def sections(findings: Findings) -> Iterator[Section]:
     if len(findings.cells) > 1:
-        reasons = dict.fromkeys(("Why", cell.world.unsound) for cell in findings.cells if cell.world.unsound)
+        found = [(cell.world.unsound, *cell.comparison.distrusted.values()) for cell in findings.cells]
+        reasons = dict.fromkeys(("Why", reason) for each in found for reason in each if reason)
         yield Section("Verdict", [_across_cells(findings), *[Facts(list(reasons))] * bool(reasons)])
     rerun = [("Run again", findings.text.command)] if findings.text.command else []
     yield from by_cell(findings, "Verdict", lambda cell: [headline(cell), Facts([*_facts(cell), *rerun])])
@@ -60,7 +61,7 @@ def _caveats(cell: Cell, policy: str) -> Iterator[str]:
 def _winner(comparison: Comparison) -> str:
     if comparison.winner:
         barred = [name for name in comparison.samples if name not in comparison.contenders]
-        aside = f", leaving aside {numbers.listing(barred)} (oracles or guardrail breakers)" if barred else ""
+        aside = f", leaving aside {numbers.listing(barred)}" if barred else ""
         return f"{comparison.winner} beats every other policy beyond the intervals{aside}."
     if comparison.withheld or len(comparison.contenders) < 2:
         return "None is named."
@@ -73,6 +74,9 @@ def _facts(cell: Cell) -> Iterator[tuple[str, str]]:
         yield "Winner", _winner(comparison)
     if decision.collect:
         yield "Why" if comparison.withheld else "Collect", decision.collect
+    for name, reason in comparison.distrusted.items():
+        if reason != decision.collect:
+            yield "No lift", f"For {name}. {reason}"
     if decision.action == "keep" and decision.policy:
         yield "Why", f"No allowed candidate's interval reaches a lift of {cell.study.useful_lift:.1%}."
     if (held_out := comparison.world.calibration) and held_out.status != "fail":

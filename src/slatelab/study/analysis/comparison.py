@@ -82,13 +82,34 @@ class Comparison:
     def values(self, policy: str, metric: str | None = None) -> np.ndarray:
         return self.samples[policy].overall[metric or self.metric]
 
+    @cached_property
+    def distrusted(self) -> dict[str, str]:
+        """The policies that get no figures, each with the reason."""
+        reasons, policies = self.world.distrusted, self.study.policies
+        return {
+            name: reasons[p.score_file]
+            for name, p in policies.items()
+            if p.score_file and p.score_file in reasons
+        }
+
+    def has_lift(self, policy: str, over: str | None = None) -> bool:
+        return not (self.world.unsound or {policy, over or self.baseline} & self.distrusted.keys())
+
+    def expected(self, policy: str, metric: str | None = None) -> np.ndarray:
+        """The values, without the luck of the clicks where the world can take that out."""
+        return self.samples[policy].expected.get(metric or self.metric, self.values(policy, metric))
+
     def level(self, policy: str, metric: str | None = None) -> Interval:
-        return self.sampling.mean(self.values(policy, metric))
+        level = self.sampling.mean(self.values(policy, metric), expected=self.expected(policy, metric))
+        return UNKNOWN if policy in self.distrusted else level
 
     def lift(self, policy: str, over: str | None = None, metric: str | None = None) -> Interval:
         """The intervals of all the candidates hold together."""
-        ours, theirs = self.values(policy, metric), self.values(over or self.baseline, metric)
-        return UNKNOWN if self.world.unsound else self.sampling.lift(ours, theirs, len(self.candidates))
+        if not self.has_lift(policy, over := over or self.baseline):
+            return UNKNOWN
+        expected = self.expected(policy, metric), self.expected(over, metric)
+        ours, theirs = self.values(policy, metric), self.values(over, metric)
+        return self.sampling.lift(ours, theirs, len(self.candidates), expected)
 
     def lead(self, policy: str, over: str | None = None) -> Interval:
         """The lift, signed so that positive is better. Over a level of 0, it is the plain difference."""
@@ -119,8 +140,8 @@ class Comparison:
 
     @cached_property
     def contenders(self) -> list[str]:
-        """Best first: the policies that could be served. Oracles and guardrail breakers cannot."""
-        barred = {check.policy for check in self.breaches}
+        """Best first: all but oracles, guardrail breakers and the distrusted."""
+        barred = {check.policy for check in self.breaches} | self.distrusted.keys() - {self.baseline}
         names = [
             name for name, policy in self.study.policies.items() if not policy.oracle and name not in barred
         ]
@@ -136,7 +157,10 @@ class Comparison:
     @cached_property
     def withheld(self) -> str | None:
         """Why the world allows no verdict."""
-        return self.world.unsound or self.world.withheld or self.objection or self._unsupported_lead()
+        reason = self.world.unsound or self.world.withheld or self.objection
+        if not (reason or any(map(self.has_lift, self.candidates))):
+            reason = next(iter(self.distrusted.values()), None)
+        return reason or self._unsupported_lead()
 
     def _unsupported_lead(self) -> str | None:
         if not self.world.extrapolates or not self.contenders:
@@ -162,10 +186,10 @@ class Comparison:
     @cached_property
     def group_lifts(self) -> list[GroupLift]:
         """The intervals of one policy's groups hold together."""
-        if self.world.unsound or self.metric not in self.samples[self.baseline].grouped:
+        if self.metric not in self.samples[self.baseline].grouped:
             return []
         rows, groups = [], self.world.groups
-        for policy in self.candidates:
+        for policy in filter(self.has_lift, self.candidates):
             ours, theirs = (self._group_sums(name, self.metric) for name in (policy, self.baseline))
             lifts = self.sampling.lift(ours, theirs, jointly=len(groups))
             for index, (dimension, group) in enumerate(groups):

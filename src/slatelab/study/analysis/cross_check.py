@@ -52,7 +52,9 @@ def objection(checks: list[CrossCheck]) -> str | None:
 def cross_check(comparison: Comparison, runner: Runner) -> list[CrossCheck]:
     study = comparison.study
     frozen = {
-        name: taught for name, policy in study.policies.items() if (taught := policy.as_taught_by_log())
+        name: taught
+        for name, policy in study.policies.items()
+        if name not in comparison.distrusted and (taught := policy.as_taught_by_log())
     }
     if not (frozen and isinstance(study.world, LogSettings)):
         return []

@@ -29,6 +29,8 @@ class Decision(NamedTuple):
 
 def decide(comparison: Comparison) -> Decision:
     candidates = [name for name in comparison.contenders if name != comparison.baseline]
+    if not candidates and comparison.distrusted and comparison.withheld and comparison.candidates:
+        return Decision("cannot_tell", comparison.candidates[0], comparison.withheld)
     if not candidates:
         barred = any(not comparison.study.policies[name].oracle for name in comparison.candidates)
         return Decision("keep" if barred and not comparison.withheld else "none")
@@ -59,7 +61,7 @@ def first_day_for_good(holds: np.ndarray) -> int | None:
 
 
 def _early_cost(comparison: Comparison, policy: str) -> EarlyCost | None:
-    if comparison.world.unsound or comparison.metric not in comparison.samples[policy].daily:
+    if not comparison.has_lift(policy) or comparison.metric not in comparison.samples[policy].daily:
         return None
     ours, theirs = (
         running_mean(comparison.samples[n], comparison.metric) for n in (policy, comparison.baseline)
@@ -79,9 +81,13 @@ def _what_to_collect(comparison: Comparison, policy: str) -> str:
         return f"{comparison.runs} runs are too few; ask for 200."
     room = max(lead.mean, comparison.study.useful_lift - lead.mean)
     factor = 2 * ((lead.high - lead.mean) / room) ** 2  # twice what would only just do
-    ours, theirs = comparison.values(policy), comparison.values(comparison.baseline)
-    posterior, of_mean, _ = comparison.sampling.variances(ours - theirs * ours.mean() / (theirs.mean() or 1))
-    if posterior > of_mean:
+    names = policy, comparison.baseline
+    ours, theirs = map(comparison.values, names)
+    weights = np.array([1, -ours.mean() / (theirs.mean() or 1)])
+    found = comparison.sampling.variances(
+        weights @ [ours, theirs], weights @ [*map(comparison.expected, names)]
+    )
+    if found.posterior > found.of_mean:
         error, times = (lead.high - lead.mean) / 2, float(f"{factor:.2g}")
         return "More runs will not settle it, as the uncertainty is in the log. " + (
             comparison.world.cure(error, error / factor**0.5)

@@ -94,6 +94,7 @@ class Findings:
 def run_study(text: StudyText, variants: list[Variant[Study]], runner: Runner) -> Findings:
     for variant in variants:
         _check_world(variant, runner.world(variant.study.world))
+    variants = [_with_runs(variant, runner.world(variant.study.world)) for variant in variants]
     tuned = [tune(v, v.study.tune, runner) if v.study.tune else (v, []) for v in variants]
     samples = iter(
         runner.samples([request for v, _ in tuned for request in v.requests(v.study.runs)], "runs")
@@ -112,13 +113,18 @@ def run_study(text: StudyText, variants: list[Variant[Study]], runner: Runner) -
         checks = cross_check(comparison, runner) if study.off_policy else []
         comparison = replace(comparison, objection=objection(checks))
         cell = Cell(variant.changes, study, world, comparison, decide(comparison), tuning, checks)
-        if (policy := cell.decision.policy) and not world.unsound:
+        if (policy := cell.decision.policy) and comparison.has_lift(policy):
             if study.stress:
                 cell.stress = stress(variant, comparison, policy, study.stress, runner)
             if study.ab_test or (world.uncertain and cell.decision.action == "test"):
                 cell.ab_test = plan_ab_test(comparison, policy, study.ab_test or AbTest(), runner)
         cells.append(cell)
     return Findings(text, cells)
+
+
+def _with_runs(cell: Variant[Study], world: World) -> Variant[Study]:
+    runs = cell.study.runs if "runs" in cell.study.model_fields_set else world.usual_runs(cell.study.days)
+    return cell if runs == cell.study.runs else cell.changed({"runs": runs})
 
 
 def _check_world(cell: Variant[Study], world: World) -> None:

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from slatelab.worlds.contract import Measures
 
-_PARTS = ("overall", "daily", "grouped", "details")
+_PARTS = ("overall", "daily", "grouped", "details", "expected")
 SCORES = np.dtype([("run", "<f8"), ("tables", object)])
 """The record of a run that estimators scored. Its rows hold text, so its tables are kept as JSON."""
 
@@ -26,9 +26,8 @@ def pack(runs: Sequence[int], measures: Sequence[Measures]) -> np.ndarray:
 
 
 def _fields(measures: Measures) -> Iterator[tuple[str, object]]:
-    parts: list[Mapping[str, object]] = [measures.overall, measures.daily, measures.grouped, measures.details]
-    for part, values in zip(_PARTS, parts, strict=True):
-        yield from ((f"{part}/{name}", value) for name, value in values.items())
+    for part in _PARTS:
+        yield from ((f"{part}/{name}", value) for name, value in vars(measures)[part].items())
 
 
 def pack_scores(run: int, tables: Mapping[str, object]) -> np.ndarray:
@@ -43,11 +42,12 @@ class Samples:
     daily: dict[str, np.ndarray]
     grouped: dict[str, np.ndarray]
     details: dict[str, np.ndarray]
+    expected: dict[str, np.ndarray] = field(default_factory=dict)
 
     @staticmethod
     def of(records: np.ndarray) -> "Samples":
         parts: dict[str, dict[str, np.ndarray]] = {part: {} for part in _PARTS}
-        for field in (records.dtype.names or ())[1:]:
-            part, _, name = field.partition("/")
-            parts[part][name] = records[field]
+        for column in (records.dtype.names or ())[1:]:
+            part, _, name = column.partition("/")
+            parts[part][name] = records[column]
         return Samples(**parts)

@@ -9,7 +9,7 @@ from slatelab.errors import unknown
 from slatelab.policies.contract import AnyPolicySettings, PolicySettings
 from slatelab.settings import Settings
 from slatelab.study.file.ranges import Range
-from slatelab.worlds.contract import AnyWorldSettings
+from slatelab.worlds.contract import USUAL_RUNS, AnyWorldSettings
 
 MAX_RUNS = 1_000_000
 MAX_DAYS = 100_000
@@ -103,8 +103,9 @@ class Common(Settings):
     """What the study asks."""
     seed: int = Field(1, ge=0)
     """Decides every random draw."""
-    runs: Runs = 200
-    """Paired runs of each policy."""
+    runs: Runs = USUAL_RUNS
+    """Paired runs of each policy. Left out, a comparison in a log world takes as few as 64, where more would
+    not narrow its intervals."""
     days: int = Field(60, ge=1, le=MAX_DAYS)
     """The length of a run."""
     world: AnyWorldSettings

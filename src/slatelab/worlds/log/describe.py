@@ -64,7 +64,7 @@ def assumptions(fitted: FittedLog, settings: LogOptions, traffic: Traffic) -> li
         lines.append(Assumption(text, fitted=True))
     if tilt := settings.clicks.extra_steepness:
         lines.append(Assumption(f"Position p is examined p^{-tilt:g} times as often as was fitted."))
-    if unseen := int(fitted.unseen.sum()):
+    if unseen := int(evidence.unseen.sum()):
         text = "They are judged by their features, and by those that rarely were."
         lines.append(Assumption(f"{unseen:,} candidates were never shown. {text}"))
     if (quality := settings.unseen_quality) != 1:

@@ -13,6 +13,7 @@ from slatelab.logs.randomisation import random_pages, shuffled_pages
 from slatelab.worlds.log.model.choices import Choices
 from slatelab.worlds.log.model.likelihood import Observed
 from slatelab.worlds.log.requests import DAY, logged_requests, logged_tables
+from slatelab.worlds.log.retrieval import are_from_fewer
 from slatelab.worlds.log.segments import Segments
 from slatelab.worlds.offers import Described, Listed, offer_by_query, offer_by_request
 
@@ -69,6 +70,19 @@ class Evidence:
         """The requests whose page is the incumbent's own."""
         own = ~(self.choices.random | self.choices.shuffled)
         return np.flatnonzero(own if own.mean() >= _FEWEST_OWN else ~self.choices.random)
+
+    @cached_property
+    def unseen(self) -> np.ndarray:
+        """By pair: no page showed it."""
+        return np.bincount(self.choices.pages.shown, minlength=self.choices.pairs) == 0
+
+    @cached_property
+    def retrieval_is_hidden(self) -> bool:
+        """Whether the random pages show that requests had fewer candidates than are on offer."""
+        random = self.choices.random | self.all_random
+        return not self.choices.by_request and are_from_fewer(
+            self.log, self.choices, random, self.on_offer & ~self.unseen
+        )
 
     @cached_property
     def period(self) -> np.ndarray:

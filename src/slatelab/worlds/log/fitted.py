@@ -1,7 +1,6 @@
 """All that is learned from a log, apart from the assumptions that a study adds."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,9 +21,9 @@ from slatelab.worlds.log.model.offers import Effects
 from slatelab.worlds.log.model.parameters import Parameters, Shape
 from slatelab.worlds.log.model.posterior import Posterior
 from slatelab.worlds.log.model.screening import Rows
-from slatelab.worlds.log.model.specification import Given, specify
+from slatelab.worlds.log.model.specification import Given, Specification, specify
 from slatelab.worlds.log.model.unknowns import Unknowns
-from slatelab.worlds.log.model.variables import Variables
+from slatelab.worlds.log.model.variables import LEVEL, Variables
 from slatelab.worlds.log.money import Money
 
 CLICKS_THAT_SUPPORT = 2  # a pair is supported where an average one would have earned this many
@@ -37,55 +36,46 @@ class Draw(NamedTuple):
     per_click: np.ndarray  # (pairs, money metrics)
 
 
+class Stated(NamedTuple):
+    """What a study says of its log."""
+
+    impersonal: bool = False
+    narrowed: bool = False  # as in `Given`
+    trusted: tuple[str, ...] = ()  # the names of files whose scores owe nothing to its clicks
+
+
 class FittedLog:
-    def __init__(
-        self,
-        evidence: Evidence,
-        model: str,
-        rankers: Sequence[Path] = (),
-        impersonal: bool = False,
-        narrowed: bool = False,
-    ) -> None:
-        """The last three are as in `Given`, but that `rankers` are files."""
+    def __init__(self, evidence: Evidence, model: str, rankers: Sequence[Path], stated: Stated) -> None:
         self.evidence, self.model, train, split = evidence, model, evidence.train, evidence.split
         if model not in ("auto", "pbm", "trust"):
             split.train.require_whole()
-        self.contradicted = impersonal and personalisation(evidence.log) == "personal"
-        stated = impersonal and not self.contradicted
-        self.impersonal = stated or evidence.all_random or propensities_ignore_visitor(evidence.log)
+        self.contradicted = stated.impersonal and personalisation(evidence.log) == "personal"
+        self.impersonal = (
+            (stated.impersonal and not self.contradicted)
+            or evidence.all_random
+            or propensities_ignore_visitor(evidence.log)
+        )
         variables, names = _variables(evidence, rankers)
-        rows, self.notes = _rows(evidence), variables.notes
-        self.personal_rankers = [file for file, name in names.items() if name in variables.by_offer]
-        signs = {
-            name: memorised(variables, names[name], rows, train.rows, narrowed)
-            for name in self.personal_rankers
-        }
-        self.memorised = {name: sign for name, sign in signs.items() if sign}
-        known = evidence.log.score, self.impersonal, narrowed, _first_showings(evidence)
-        fitted, items = Rows(*(part[: train.rows] for part in rows)), list(evidence.tables.encoded("item")[0])
-        self.specification = specification = specify(
-            variables, Given(fitted, list(names.values()), items, *known)
+        self.memorised = _memorised(evidence, variables, names, stated)
+        variables.drop(name for path in self.memorised for name in (names[path], LEVEL + names[path]))
+        self.personal_rankers = [path for path, name in names.items() if name in variables.by_offer]
+        rows = Rows(*(part[: train.rows] for part in _rows(evidence)))
+        given = Given(
+            rows,
+            list(names.values()),
+            list(evidence.tables.encoded("item")[0]),
+            evidence.log.score,
+            self.impersonal,
+            stated.narrowed,
+            _first_showings(evidence),
         )
-        parameters = Parameters(specification.terms, model, split.train.whole, _shape(evidence))
-        columns = np.column_stack(
-            [parameters.periods.start + evidence.period, parameters.groups.start + evidence.segments.group]
-        )
-        observed = evidence.observed(specification.score, columns)
-        pages, held_out = map(observed.take, np.split(observed.request, [train.pages]))
-        pages = pages if train.impressions is None else pages.one_by_one()
-        self.posterior = Posterior(Unknowns(specification, parameters, _units(evidence), columns), pages)
-        self.forecasts = Forecasts.of(self.posterior, held_out, evidence)
+        self.specification, self.notes = specify(variables, given), variables.notes
+        self.posterior, self.forecasts = _fit(evidence, self.specification, model)
         self.separation, self.money = split.separation(), Money.of(train, split)
         self.examination = self.posterior.examination
         clicks, trials = split.train.by_position.by_pair(self.examination)
         self.unsupported = trials * clicks.sum() / trials.sum() < CLICKS_THAT_SUPPORT
         self._draws: dict[tuple[int | str, ...], Draw] = {}
-
-    @cached_property
-    def unseen(self) -> np.ndarray:
-        """By pair: no page showed it."""
-        choices = self.evidence.choices
-        return np.bincount(choices.pages.shown, minlength=choices.pairs) == 0
 
     def draw(self, *names: int | str) -> Draw:
         """One joint draw from the posterior. Several runs share it, so the last few are kept."""
@@ -109,6 +99,30 @@ def _variables(evidence: Evidence, rankers: Sequence[Path]) -> tuple[Variables, 
         if not (scores := scores_at(path)).learned_from:
             variables.add_ranker(names[path], coded(scores, evidence.tables), evidence.tables)
     return variables, names
+
+
+def _memorised(
+    evidence: Evidence, variables: Variables, names: dict[Path, str], stated: Stated
+) -> dict[Path, str]:
+    """The rankers that seem trained on the log's clicks, each with the sign of that."""
+    signs = {
+        path: memorised(variables, name, _rows(evidence), evidence.train.rows, stated.narrowed)
+        for path, name in names.items()
+        if name in variables.by_offer and path.name not in stated.trusted
+    }
+    return {path: sign for path, sign in signs.items() if sign}
+
+
+def _fit(evidence: Evidence, specification: Specification, model: str) -> tuple[Posterior, Forecasts]:
+    parameters = Parameters(specification.terms, model, evidence.split.train.whole, _shape(evidence))
+    columns = np.column_stack(
+        [parameters.periods.start + evidence.period, parameters.groups.start + evidence.segments.group]
+    )
+    observed = evidence.observed(specification.score, columns)
+    pages, held_out = map(observed.take, np.split(observed.request, [evidence.train.pages]))
+    pages = pages if evidence.train.impressions is None else pages.one_by_one()
+    posterior = Posterior(Unknowns(specification, parameters, _units(evidence), columns), pages)
+    return posterior, Forecasts.of(posterior, held_out, evidence)
 
 
 def _rows(evidence: Evidence) -> Rows:

@@ -13,14 +13,14 @@ from slatelab.engine.sources import digest
 from slatelab.errors import InputError
 from slatelab.logs.features import with_features
 from slatelab.logs.leakage import leak, refuse_leaks
-from slatelab.logs.log import Log, sort_keys
+from slatelab.logs.log import Log, places_in, sort_keys
 from slatelab.logs.options import ReadOptions
 from slatelab.logs.read import read_log
 from slatelab.logs.selection import refuse_clicked_pages_only
 from slatelab.logs.sources import each_part, readable
 from slatelab.worlds.log.candidates import read_candidates
 from slatelab.worlds.log.evidence import Evidence
-from slatelab.worlds.log.fitted import FittedLog
+from slatelab.worlds.log.fitted import FittedLog, Stated
 from slatelab.worlds.log.options import LogOptions
 from slatelab.worlds.log.saving import SUFFIX, Saved, read_world
 from slatelab.worlds.offers import Listed
@@ -49,8 +49,11 @@ def load_fitted(settings: LogOptions) -> FittedLog:
         source = digest(source, path)
         train, held_out, listed = _once(source, lambda: _with_candidates(path, saved, settings))
     evidence = _once(digest(source, "evidence"), lambda: Evidence.of(train, held_out, listed))
-    rankers, known = settings.rankers, (settings.incumbent_knows is not None, settings.reorder_only)
-    return _once(digest(source, model, known, *rankers), lambda: FittedLog(evidence, model, rankers, *known))
+    stated = Stated(
+        settings.incumbent_knows is not None, settings.reorder_only, tuple(settings.trusted_features)
+    )
+    key = digest(source, model, tuple(stated), *settings.rankers)
+    return _once(key, lambda: FittedLog(evidence, model, settings.rankers, stated))
 
 
 def _read(settings: LogOptions) -> Saved:
@@ -95,9 +98,8 @@ def _with_candidates(path: Path, saved: Saved, settings: LogOptions) -> tuple[Lo
         keys, order = sort_keys(
             listed.request * items + listed.item, (train.pages + held_out.pages) * int(items)
         )
-        wanted = train.page_of_row * items + train.item
-        place = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-        pages = np.logical_and.reduceat(keys[place] == wanted, train.starts[:-1])
+        place = places_in(keys, train.page_of_row * items + train.item)
+        pages = np.logical_and.reduceat(place >= 0, train.starts[:-1])
         entry = order[place[train.rows_of(pages)]]
         shown = {name: values[entry] for name, values in listed.features.items()}
         refuse_leaks(train.take(pages), shown, settings.trusted_features, str(path))

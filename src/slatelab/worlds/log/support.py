@@ -1,8 +1,9 @@
 """What a log can bear: reasons to give no lift, and what its random pages cost and check."""
 
+from pathlib import Path
+
 import numpy as np
 
-from slatelab.logs.randomisation import drawn_from
 from slatelab.stats.interval import Interval
 from slatelab.worlds.contract import Calibration
 from slatelab.worlds.log.calibration import FEWEST_CLICKS
@@ -10,22 +11,15 @@ from slatelab.worlds.log.evidence import Evidence
 from slatelab.worlds.log.fitted import FittedLog
 from slatelab.worlds.log.options import LogOptions
 
-_MOST_CANDIDATES = 0.8  # of those on offer, for a random page to be drawn from them all
 _SIMPLER = "Name a click model in world.clicks.model."
 
 
 def unsound(fitted: FittedLog, calibration: Calibration, settings: LogOptions) -> str | None:
-    for path, sign in fitted.memorised.items():
-        if path.name not in settings.trusted_features:
-            return (
-                f"The scores in {path.name} seem to be trained on this log's clicks: {sign}. Train them on "
-                "earlier data, or remove that policy. If not, name the file in world.trusted_features."
-            )
     if not fitted.posterior.peak.converged:
         return f"The fit had not converged after {fitted.posterior.peak.iterations} iterations. {_SIMPLER}"
     if calibration.status == "fail":
         return f"The fitted world does not reproduce the held-out period. {calibration.message}"
-    if not settings.reorder_only and _retrieval_is_hidden(fitted.evidence):
+    if not settings.reorder_only and fitted.evidence.retrieval_is_hidden:
         return (
             "The random pages are not even draws from the items on offer here, so the real system chose "
             "among fewer. Give each request's own as world.candidates, or set world.reorder_only."
@@ -33,29 +27,12 @@ def unsound(fitted: FittedLog, calibration: Calibration, settings: LogOptions) -
     return None
 
 
-def _retrieval_is_hidden(evidence: Evidence) -> bool:
-    """By the random pages' propensities, or by Pearson's test of how often they showed each item.
-
-    An item that no page showed may be new, and is left out.
-    """
-    choices, random = evidence.choices, evidence.choices.random | evidence.all_random
-    if not random.any() or choices.by_request:
-        return False
-    known = evidence.on_offer & (np.bincount(choices.pages.shown, minlength=choices.pairs) > 0)
-    widths = np.bincount(choices.query, known).clip(1)
-    if (
-        np.mean((drawn_from(evidence.log) / widths[choices.requests["query"]])[random] < _MOST_CANDIDATES)
-        > 0.5
-    ):
-        return True
-    shown = known * np.bincount(
-        choices.pages.shown, (choices.weight * random)[choices.request], choices.pairs
-    )
-    expected = known * (np.bincount(choices.query, shown) / widths)[choices.query]
-    if not (count := (kept := expected >= 1).sum()):
-        return False
-    excess = ((shown - expected)[kept] ** 2 / expected[kept]).sum() - count
-    return bool(excess > max(6 * np.sqrt(3 * count), 0.05 * expected[kept].sum()))
+def distrusted(fitted: FittedLog) -> dict[Path, str]:
+    return {
+        path: f"The scores in {path.name} seem to be trained on this log's clicks: {sign}. Train them on "
+        "earlier data. If they were, name the file in world.trusted_features."
+        for path, sign in fitted.memorised.items()
+    }
 
 
 def extrapolates(fitted: FittedLog) -> bool:

@@ -13,18 +13,21 @@ from slatelab.logs.log import Log
 from slatelab.settings import Assumption
 from slatelab.worlds.attraction import Traits
 from slatelab.worlds.composed import SlateWorld
-from slatelab.worlds.contract import Metric
+from slatelab.worlds.contract import USUAL_RUNS, Metric
 from slatelab.worlds.log.calibration import check
 from slatelab.worlds.log.cures import cure
 from slatelab.worlds.log.describe import assumptions, notes
 from slatelab.worlds.log.loading import load_fitted
 from slatelab.worlds.log.model.offers import Effects, Fitted, pair_log_odds
 from slatelab.worlds.log.options import LogOptions
-from slatelab.worlds.log.support import cost_of_random_pages, extrapolates, unsound
+from slatelab.worlds.log.support import cost_of_random_pages, distrusted, extrapolates, unsound
 from slatelab.worlds.log.traffic import Traffic
 from slatelab.worlds.slates.stage import METRICS, Parts, SlateStage
 from slatelab.worlds.slates.survey import Survey
 from slatelab.worlds.traffic import Requests
+
+_FEWEST_RUNS = 64
+_VISITS_PER_PAGE = 32  # of the log, over all of a policy's runs
 
 
 class LogWorld(SlateWorld):
@@ -37,6 +40,7 @@ class LogWorld(SlateWorld):
         self.groups = tuple(("segment", name) for name in evidence.segments.names)
         self.calibration = check(fitted.forecasts, evidence, settings.tolerance)
         self.unsound, self.extrapolates = unsound(fitted, self.calibration, settings), extrapolates(fitted)
+        self.distrusted = distrusted(fitted)
         self.withheld = fitted.separation.message if fitted.separation.confounded else None
         self.notes, self.random_pages = notes(fitted, settings), cost_of_random_pages(evidence)
         money = {name: Metric(f"{name} per visit") for name in fitted.money.names}
@@ -124,6 +128,11 @@ class LogWorld(SlateWorld):
             visits=visits, key=np.uint64(0), first=self.train.pages
         )
         return SlateStage(parts._replace(traffic=requests), static=True)
+
+    def usual_runs(self, days: int) -> int:
+        """A run that is long beside the log has little noise beside the posterior's spread."""
+        runs = _VISITS_PER_PAGE * self.fitted.evidence.choices.visits.sum() / (days * self.traffic.per_day)
+        return int(np.clip(runs, _FEWEST_RUNS, USUAL_RUNS))
 
     def cure(self, error: float, wanted: float) -> str | None:
         return cure(self.fitted, self.settings, error, wanted)

@@ -109,6 +109,8 @@ class SlateStage(WorldStage):
                 kept["regret"] = self.best_clicks - per_visit[EXPECTED_CLICKS]
             if len(self.parts.unsupported):
                 kept["unsupported"] = per_visit[UNSUPPORTED] / np.maximum(per_visit[ATTENTION], 1e-300)
+        if len(self.parts.unsupported):
+            measures.expected["clicks"] = overall[EXPECTED_CLICKS]
         measures.daily["items"], measures.overall["items_last_day"] = exposure.distinct, exposure.distinct[-1]
         measures.overall["gini"] = gini(exposure.items["impressions"])
         measures.overall["attention_gini"] = gini(exposure.items["attention"])

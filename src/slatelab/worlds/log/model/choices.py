@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from slatelab.engine.briefing import LoggedPages
+from slatelab.logs.log import stretches
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,11 @@ class Choices:
         np.minimum.at(top, self.requests["query"], self.position)
         return self.weight * (self.position == top[self.requests["query"]])
 
+    def shown_on(self, requests: np.ndarray) -> np.ndarray:
+        """What these showed, each as its request's place among them x pairs + its pair."""
+        row, which = stretches(self.pages.starts[requests], self.pages.starts[requests + 1])
+        return which * self.pairs + self.pages.shown[row]
+
     def over_offers(self, values: np.ndarray) -> np.ndarray:
         """By unit: the sum of these, which are by request, over the visits that offered it."""
         sums, size = np.zeros(self.units), len(self.offers) + 1
@@ -78,10 +84,3 @@ class Choices:
                 self.offers, steps.cumsum()[:-1], self.pairs
             )
         return sums.round(6)
-
-
-def stretches(first: np.ndarray, end: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """All the places from each `first` to its `end`, and which of those stretches each is in."""
-    lengths = end - first
-    which = np.repeat(np.arange(len(first)), lengths)
-    return np.arange(len(which)) + (end - lengths.cumsum())[which], which

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from slatelab.engine.tables import Columns
-from slatelab.worlds.log.model.choices import Choices, stretches
+from slatelab.logs.log import stretches
+from slatelab.worlds.log.model.choices import Choices
 from slatelab.worlds.log.model.preference import Preference
 from slatelab.worlds.log.model.variables import Variables, normal_scores
 
@@ -106,9 +107,6 @@ def _some_offers(choices: Choices) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The request and pair of each offer of some of the incumbent's requests, and whether it was shown."""
     some = np.flatnonzero(~choices.random)[:: 1 + choices.widths.sum() // _MOST_OFFERS]
     place, which = stretches(choices.requests["first"][some], choices.requests["end"][some])
-    row, page = stretches(choices.pages.starts[some], choices.pages.starts[some + 1])
     pair = choices.offers[place]
-    shown = np.isin(
-        which * choices.pairs + pair, page * choices.pairs + choices.pages.shown[row], assume_unique=True
-    )
+    shown = np.isin(which * choices.pairs + pair, choices.shown_on(some), assume_unique=True)
     return some[which], pair, shown

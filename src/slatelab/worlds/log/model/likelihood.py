@@ -11,8 +11,8 @@ import numpy as np
 
 from slatelab.engine.contract import Reals
 from slatelab.engine.kernels import compiled, kernel
+from slatelab.logs.log import stretches
 from slatelab.worlds.log.model.browsing import attention, first_crowd, first_reader, pass_by, pull, read_on
-from slatelab.worlds.log.model.choices import stretches
 from slatelab.worlds.log.model.offers import (
     DEPTH,
     RANK,

@@ -10,7 +10,7 @@ from slatelab.worlds.log.model.screening import Rows
 from slatelab.worlds.log.model.variables import Variables
 
 _CLEAR = 5.0  # standard errors
-_CLEAR_AT_RANDOM = 3.09  # one in a thousand, since random pages make that test exact
+_CLEAR_AT_RANDOM = 3.3  # one in two thousand, since random pages make that test exact
 _FALL = 0.4
 _BINS = 20
 
@@ -18,7 +18,7 @@ _BINS = 20
 def memorised(variables: Variables, name: str, rows: Rows, fitted: int, narrowed: bool) -> str | None:
     """The evidence, if any. `rows` are the whole log's, of which the first are `fitted`."""
     choices, scores, usual = variables.choices, variables.as_shown(name), rows.usual
-    expected = usual * _ratio(rows.click, usual, rows.pair)
+    expected = rows.levelled(usual, rows.pair)
     surplus = scores - (
         np.bincount(rows.pair, scores * expected)[rows.pair] / np.bincount(rows.pair, expected)[rows.pair]
     )
@@ -31,23 +31,23 @@ def memorised(variables: Variables, name: str, rows: Rows, fitted: int, narrowed
 
     if (user := choices.requests["user"][rows.request]).any():
         again, edges = combined(user, rows.pair), np.quantile(surplus, np.arange(1, _BINS) / _BINS)
-        given_scores = expected * _ratio(rows.click, expected, np.searchsorted(edges, surplus))
+        given_scores = rows.levelled(expected, np.searchsorted(edges, surplus))
         before, after = (_covariance(rows.click - chance, again) for chance in (expected, given_scores))
         if before > 0 and after < -_CLEAR:
             return "they know how often a user clicked an item better than that user's true taste could"
 
-    random = choices.random[rows.request]
-    luck = scores[random] - variables.pair_means(name)[rows.pair[random]]
-    if not narrowed and _errors(luck) > _CLEAR_AT_RANDOM:
+    if not narrowed and _luck(variables, name, scores, rows) > _CLEAR_AT_RANDOM:
         return (
             "they favour the items that random pages happened to show (or those pages had fewer candidates)"
         )
     return None
 
 
-def _ratio(clicks: np.ndarray, expected: np.ndarray, group: np.ndarray) -> np.ndarray:
-    """By row: its group's clicks over those expected."""
-    return ((np.bincount(group, clicks) + 2) / (np.bincount(group, expected) + 2))[group]
+def _luck(variables: Variables, name: str, scores: np.ndarray, rows: Rows) -> float:
+    """How far above their usual scores random pages' items are, in standard errors, which are by page."""
+    random = variables.choices.random[rows.request]
+    luck = scores[random] - variables.pair_means(name)[rows.pair[random]]
+    return _errors(np.bincount(rows.request[random], luck))
 
 
 def _slope(values: np.ndarray, clicks: np.ndarray, expected: np.ndarray) -> tuple[float, float]:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from slatelab.stats.shrinkage import smoothed_rate
+
 MOST_VARIABLES, MOST_PRODUCTS = 48, 16
 _CLEAR = 3.5  # standard errors
 
@@ -23,6 +25,11 @@ class Rows(NamedTuple):
         """The click rate at each one's position."""
         clicks, shown = (np.bincount(self.position, values) for values in (self.click, self.shown))
         return ((clicks + 0.5) / (shown + 1))[self.position]
+
+    def levelled(self, expected: np.ndarray, group: np.ndarray, weight: float = 2.0) -> np.ndarray:
+        """Expected clicks, scaled toward those that each group had. `group` is by row."""
+        clicks, due = np.bincount(group, self.click), np.bincount(group, expected)
+        return expected * smoothed_rate(clicks, due, 1.0, weight)[group]
 
 
 def click_surplus(rows: Rows, kept: np.ndarray, query: np.ndarray) -> np.ndarray:

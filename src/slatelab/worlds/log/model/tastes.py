@@ -39,14 +39,8 @@ def _factors(choices: Choices, rows: Rows) -> np.ndarray:
     if shape[1] <= 2 * _FROM_CLICKS:
         return np.zeros((shape[1], 0))
 
-    def levelled(expected: np.ndarray, group: np.ndarray, prior: float) -> np.ndarray:
-        return (
-            expected
-            * ((np.bincount(group, rows.click) + prior) / (np.bincount(group, expected) + prior))[group]
-        )
-
     half = generator("halves of users").integers(2, size=len(choices.requests))[rows.request]
-    expected = levelled(levelled(usual, rows.pair, 2.0), 2 * user + half, 1e-9)
+    expected = rows.levelled(rows.levelled(usual, rows.pair), 2 * user + half, 1e-9)
     weight = np.bincount(item, expected, shape[1])
     scale = 1 / np.sqrt(weight + np.median(weight[weight > 0]))
     surplus = (rows.click - expected) * scale[item]

@@ -8,8 +8,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from slatelab.engine.tables import Columns, Tables
+from slatelab.logs.log import places_in, stretches
 from slatelab.logs.score_codes import Coded
-from slatelab.worlds.log.model.choices import Choices, stretches
+from slatelab.worlds.log.model.choices import Choices
 from slatelab.worlds.log.model.offers import Listed
 from slatelab.worlds.log.model.preference import normal_score
 
@@ -50,7 +51,7 @@ class Variables:
         choices, items = self.choices, np.int64(len(tables.item_ids))
         per_request, per_user, per_query, per_group = scores.strides
         if not (per_request or per_user or per_group):
-            row = _places(scores.key * items + scores.item, per_query * choices.query * items + tables.item)
+            row = places_in(scores.key * items + scores.item, per_query * choices.query * items + tables.item)
             values, blank = _with_unlisted(scores.value[row[row >= 0]], choices.pairs)
             self.by_pair[name] = np.append(values, blank)[np.where(row >= 0, np.cumsum(row >= 0) - 1, -1)]
             return
@@ -125,7 +126,7 @@ class Variables:
     def at(self, name: str, request: np.ndarray, pair: np.ndarray) -> np.ndarray:
         if name in self.by_offer:
             keys, values, blank = self.by_offer[name]
-            place = _places(keys, request * np.int64(self.choices.pairs) + pair)
+            place = places_in(keys, request * np.int64(self.choices.pairs) + pair)
             return np.where(
                 place >= 0, values.take(place, mode="wrap") if len(keys) else 0, np.float32(blank)
             )
@@ -179,7 +180,7 @@ def _by_offer(choices: Choices, scores: Coded, items: np.int64) -> tuple[np.ndar
         request, pair = np.divmod(np.sort(request * choices.pairs + choices.offers[place]), choices.pairs)
         lists = np.searchsorted(key, key) * items + item
         row = np.where(
-            (end > first)[request], _places(lists, first[request] * items + choices.item[pair]), -1
+            (end > first)[request], places_in(lists, first[request] * items + choices.item[pair]), -1
         )
         return (request * choices.pairs + pair)[row >= 0], value[row[row >= 0]]
     if (end - first).sum() > _MOST_OFFERS:
@@ -190,7 +191,7 @@ def _by_offer(choices: Choices, scores: Coded, items: np.int64) -> tuple[np.ndar
         key, item, value = key[kept], item[kept], value[kept]
         first, end = (np.searchsorted(key, wanted, side) for side in ("left", "right"))
     row, request = stretches(first, end)
-    pair = _places(choices.query * items + choices.item, requests["query"][request] * items + item[row])
+    pair = places_in(choices.query * items + choices.item, requests["query"][request] * items + item[row])
     return (request * choices.pairs + pair)[pair >= 0], value[row[pair >= 0]]
 
 
@@ -206,11 +207,3 @@ def _encoded(tables: Tables, level: str) -> Iterator[tuple[str, np.ndarray]]:
     for name, values in zip(names, matrix.T, strict=True):
         if (scores := normal_scores(values)).any():
             yield name, scores
-
-
-def _places(ordered: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """Where each key is, or -1."""
-    if not len(ordered):
-        return np.full(len(keys), -1)
-    place = np.searchsorted(ordered, keys).clip(max=len(ordered) - 1)
-    return np.where(ordered[place] == keys, place, -1)
