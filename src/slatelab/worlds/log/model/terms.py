@@ -23,7 +23,8 @@ def selection_terms(
     """The first three are the level, the incumbent's knowledge, and how its order differs from that.
 
     The `leading` variables and the rankers' `bends` may weigh otherwise where the incumbent did not go.
-    Where retrieval may have `narrowed` the candidates unseen, its order says more than leaving out seems to.
+    Where retrieval may have `narrowed` the candidates unseen, its order says more than leaving out seems to,
+    and a rank's score is less sure.
     Only `random` pages can hold a steep slope in USUAL, which else would make never-shown items the best.
     """
     hidden = knowledge in ("unknown", "page scores")
@@ -31,7 +32,7 @@ def selection_terms(
     terms = [
         Term(ONE, spread=2.0),
         Term(SURPRISE, ONE, 0.5 * hidden, 0.5 * hidden),
-        Term(RANK, ONE, *(by_rank if hidden else (0.0, 0.0)), misfit=0.15 * hidden),
+        Term(RANK, ONE, *(by_rank if hidden else (0.0, 0.0)), misfit=(0.35 if narrowed else 0.15) * hidden),
     ]
     if knowledge == "scores":
         return [*terms, Term(LEFT_OUT, ONE, 0.07), *(Term(LEFT_OUT, at, 0.03) for at in (*leading, *bends))]
