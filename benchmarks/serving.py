@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.click_logs import click_model
+from slatelab.logs.marketplace import ids
 
 DAYS = 10  # of a log
 EVIDENCE = (
@@ -50,11 +51,6 @@ def some_click_model(rng, slots, pairs):
 def visits(rng, weights, pages):
     """Who, or which query, each page is for."""
     return rng.choice(len(weights), pages, p=weights / weights.sum())
-
-
-def ids(prefix, numbers):
-    known, codes = np.unique(numbers, return_inverse=True)
-    return pd.Categorical.from_codes(codes.ravel(), [f"{prefix}{number}" for number in known])
 
 
 def log_frame(pages, click, evidence="marks", user=None, query=None):

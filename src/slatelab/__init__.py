@@ -19,6 +19,7 @@ _HOMES = {
     "position_bias": "slatelab.estimate.bias",
     "learn": "slatelab.estimate.poem",
     "export_log": "slatelab.study.export",
+    "sample": "slatelab.api.sample",
     "check": "slatelab.checker.check",
     "LinearGreedy": "slatelab.policies.linear",
     "LinearThompson": "slatelab.policies.linear",

@@ -15,10 +15,18 @@ def command(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The study file, which must be new.")] = Path(
         "study.toml"
     ),
+    candidates: Annotated[
+        str | None, typer.Option(metavar="FILE", help="What may be shown: item_id, by request_id or query.")
+    ] = None,
+    feature: options.Features = None,
+    item_features: options.ItemFeatures = None,
+    user_features: options.UserFeatures = None,
     *,
     reading: Reading,
 ) -> None:
     """Write a commented study file for a click log."""
     from slatelab.study.file.starter import write_study
 
-    print(f"Wrote {write_study(log, out, **reading)}. Edit it, then give it to `slatelab run`.")
+    tables = {"candidates": candidates, "item_features": item_features, "user_features": user_features}
+    written = write_study(log, out, features=feature or None, **tables, **reading)
+    print(f"Wrote {written}. Edit it, then give it to `slatelab run`.")

@@ -29,6 +29,9 @@ class PastTraffic(NamedTuple):
     counts: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # clicks and trials, given position weights
     impressions: Callable[[], Columns]  # as `Tables.frame` takes them
     pages: LoggedPages
+    scores: np.ndarray = np.zeros(0)  # the incumbent's, by row of `pages`; empty where none are logged
+    money: Callable[[str], tuple[np.ndarray, np.ndarray]] | None = None  # each row's candidate and amount
+    reward: str = "clicks"  # what `counts` and `impressions` count
 
 
 class Trials(NamedTuple):

@@ -159,6 +159,17 @@ class Policy(Protocol):
     def select(self, visit: Visit, slate: Ids, key: Key) -> None: ...
 
 
+@hook
+def score_all(ranker: "Ranker", visit: Visit, out: Reals, key: Key) -> None:
+    """In place of `select`: write each candidate's score, or -inf for one that it does not rank."""
+    raise NotImplementedError
+
+
+@role(wake, score_all, update)
+class Ranker(Protocol):
+    def score_all(self, visit: Visit, out: Reals, key: Key) -> None: ...
+
+
 # An observer's hooks are `wake` and this.
 
 

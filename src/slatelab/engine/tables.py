@@ -13,6 +13,9 @@ Columns = dict[str, np.ndarray]
 Level = Literal["user", "item", "candidate", "request", "offer"]
 """An offer is a request's candidate."""
 
+INCUMBENT_SCORE = "score"  # the feature that holds it
+LAUNCH_DATE = "launch_date"  # an item's feature, in days since 1970
+
 _COMMONEST = 30  # values of a text feature that get a number of their own
 _CODES = ("number", "request", "user", "query", "group", "candidate", "generation")
 
@@ -36,6 +39,7 @@ class Tables:
     # Each offer as request x candidates + candidate, rising.
     offers: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
     items_as_text: bool = False  # in frames, so that their type stays when "17#2" comes
+    today: np.ndarray | None = None  # by request, in days since 1970: the date from which ages are counted
     derived: dict[object, Any] = field(default_factory=dict, init=False)  # what runs work out, and share
 
     @staticmethod
@@ -96,7 +100,8 @@ class Tables:
             self.derived[level] = tuple(columns), np.ascontiguousarray(matrix, float)
         return self.derived[level]
 
-    def _lookups(self, rows: Columns) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    def codes_of(self, rows: Columns) -> Columns:
+        """The rows, with a code for each level of features that they allow."""
         codes = dict(rows)
         if "candidate" in rows:
             codes["item"] = self.item[rows["candidate"]]
@@ -104,6 +109,10 @@ class Tables:
                 keys = rows["request"] * np.int64(len(self.item)) + rows["candidate"]
                 place = np.searchsorted(self.offers, keys)
                 codes["offer"] = np.where(self.offers.take(place, mode="clip") == keys, place, -1)
+        return codes
+
+    def _lookups(self, rows: Columns) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        codes = self.codes_of(rows)
         return {
             name: (values, codes[level]) for name, (level, values) in self.features.items() if level in codes
         }

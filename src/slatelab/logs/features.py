@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from slatelab.engine.tables import LAUNCH_DATE
 from slatelab.errors import InputError, unknown
-from slatelab.logs.columns import SERVING, log_column
+from slatelab.logs.columns import SERVING, Column, log_column, match
 from slatelab.logs.files import Source
 from slatelab.logs.log import Log
 from slatelab.logs.table import Table, read_table
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FLAGS = {"true": 1.0, "false": 0.0, "": np.nan}
+_LAUNCH = Column("time", "launched launched_at launched_on launch_time", "release_date listed_at date_added")
 _MANY = 20  # distinct numbers in a column of amounts, and numbers for each stray word
 
 
@@ -97,10 +99,23 @@ def _read(source: Source, key: str, log: Log, columns: Mapping[str, str]) -> "pd
     if not table.others:
         raise InputError(f"{table.name} has no column beside {key}; add the features")
     table.refuse_repeats(key)
-    frame = pd.DataFrame(table.others, pd.Index(table[key], dtype=object, name=key))
+    frame = pd.DataFrame(
+        _with_launch_dates(source, table) if key == "item_id" else table.others,
+        pd.Index(table[key], dtype=object, name=key),
+    )
     if not frame.index.isin(logged).any():
         ours = f"it has {table[key][0]!r}, and " if len(table) else ""
         raise InputError(
             f"{table.name} has no {key} of {log.name}; check the ids: {ours}the log has {logged[0]!r}"
         )
     return frame
+
+
+def _with_launch_dates(source: Source, table: Table) -> dict[str, np.ndarray]:
+    """The features, with any launch date under that name, in days since 1970."""
+    for theirs in match(table.name, list(table.others), {LAUNCH_DATE: _LAUNCH}, {}, False).values():
+        dated = read_table(source, {LAUNCH_DATE: _LAUNCH})
+        days = np.full(len(table), np.nan)
+        days[np.searchsorted(table.records, dated.records)] = dated[LAUNCH_DATE] / 86_400
+        return {name: values for name, values in table.others.items() if name != theirs} | {LAUNCH_DATE: days}
+    return table.others

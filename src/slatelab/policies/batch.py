@@ -1,21 +1,20 @@
 """A batch policy scores the candidates of many requests in one Python call, and learns in another."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from slatelab.engine.briefing import PastTraffic
 from slatelab.engine.callback import Callback, call, is_set
 from slatelab.engine.contract import FREEZING, Day, Ids, Reals, Visit, update, wake
 from slatelab.engine.kernels import kernel
 from slatelab.engine.random import Key
 from slatelab.engine.tables import Columns
+from slatelab.logs.log import stretches
 from slatelab.policies.contract import Deployment
 from slatelab.policies.recording import Pages
 from slatelab.policies.top import Top, show_top, top_propensities
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _VISITS, _CANDIDATES = 100_000, 1_000_000  # in one call
 
@@ -41,6 +40,11 @@ class Batch(NamedTuple):
     def select(self, visit: Visit, slate: Ids, key: Key) -> None:
         show_top(self.top, self.scores[_first(self, visit) :], visit, slate, key)
 
+    def score_all(self, visit: Visit, out: Reals, key: Key) -> None:
+        first = _first(self, visit)
+        for place in range(len(out)):
+            out[place] = self.scores[first + place]
+
     def propensities(self, visit: Visit, slate: Ids, out: Reals) -> bool:
         return top_propensities(self.scores[_first(self, visit) :], visit, slate, out)
 
@@ -60,18 +64,19 @@ def _first(policy: Batch, visit: Visit) -> int:
 
 def batch_policy(
     stage: Deployment,
-    score: Callable[["pd.DataFrame"], np.ndarray],
-    fit: Callable[["pd.DataFrame"], object] | None,
+    score: Callable[[Columns], np.ndarray],
+    fit: Callable[[Columns], object] | None,
     retrain_days: int,
+    past: PastTraffic | None,
     context: np.ndarray,
 ) -> Batch:
-    """`context` holds the columns of `visit.features` that the frames show, beside the world's tables."""
-    briefing, tables, lookahead = stage.briefing, stage.briefing.tables, stage.lookahead
+    """Rows are as `Tables.frame` takes them, with these columns of `visit.features` as their `context`."""
+    briefing, lookahead = stage.briefing, stage.lookahead
     assert lookahead
     span, first = np.zeros(2, np.int64), np.zeros(_VISITS, np.int64)
     scores = np.zeros(max(_CANDIDATES, briefing.widest))
     heard, names = Pages.empty(briefing, briefing.features * bool(len(context))), briefing.feature_names
-    history: list[Columns] = [briefing.past.impressions()] if briefing.past and fit else []
+    history: list[Columns] = [past.impressions()] if past and fit else []
     due = fitted = 0  # how many parts of the history the model should have seen, and has
 
     def collect(morning: int) -> int:
@@ -85,20 +90,21 @@ def batch_policy(
         nonlocal fitted
         if fit and fitted < due:
             fitted = due
-            fit(_training_frame(stage, history[:due]))
+            fit(_joined(history[:due]))
         visits, features, candidates = lookahead(_VISITS, len(scores))
         # A request that recurs is scored once, so that grouping by request_id gives lists.
         same = np.where(visits["request"] < 0, visits["number"], visits["request"])
         same = same * (visits["user"].max() + 1) + visits["user"]
         chosen, like = np.unique(same, return_index=True, return_inverse=True)[1:]
         sizes, starts = visits["offered"][chosen], np.cumsum(visits["offered"]) - visits["offered"]
-        visit, begins = np.repeat(chosen, sizes), np.cumsum(sizes) - sizes
-        candidate = candidates[np.arange(len(visit)) + np.repeat(starts[chosen] - begins, sizes)]
-        rows = {name: visits[name][visit] for name in ("number", "request", "user", "query", "group", "day")}
+        place, which = stretches(starts[chosen], starts[chosen] + sizes)
+        visit, begins, candidate = chosen[which], np.cumsum(sizes) - sizes, candidates[place]
+        rows = {
+            name: np.repeat(visits[name][chosen], sizes)
+            for name in ("number", "request", "user", "query", "group", "day")
+        }
         rows |= {"candidate": candidate, "generation": heard.generations[candidate]}
-        scores[: len(visit)] = score(
-            tables.frame(rows | {names[column]: features[visit, column] for column in context})
-        )
+        scores[: len(visit)] = score(rows | {names[column]: features[visit, column] for column in context})
         span[:] = visits["number"][0], visits["number"][-1] + 1
         first[visits["number"] - span[0]] = begins[like]
         return 0
@@ -108,15 +114,11 @@ def batch_policy(
     return Batch(scoring, learning, span, first, scores, Top.over(briefing), heard, retrain_days)
 
 
-def _training_frame(stage: Deployment, history: list[Columns]) -> "pd.DataFrame":
-    """`page` tells pages apart, since one request may come many times."""
+def _joined(history: list[Columns]) -> Columns:
     usual = {"generation": 0, "impressions": 1}
-    rows = {
+    return {
         name: np.concatenate(
             [part[name] if name in part else np.full(len(part["number"]), usual[name]) for part in history]
         )
         for name in dict.fromkeys(name for part in history for name in part)
     }
-    if not stage.briefing.templates:
-        rows["click"] = (rows["reward"] if "impressions" in rows else rows["reward"] > 0).astype(int)
-    return stage.briefing.tables.frame(rows | {"page": rows["number"] + 1})

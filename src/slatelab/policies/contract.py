@@ -9,7 +9,7 @@ from slatelab.engine.briefing import Briefing
 from slatelab.engine.contract import Policy
 from slatelab.engine.driver import Lookahead
 from slatelab.engine.loop import Share
-from slatelab.engine.tables import Columns
+from slatelab.engine.tables import Columns, Tables
 from slatelab.errors import InputError
 from slatelab.settings import Settings, one_of
 from slatelab.worlds.attraction import Truth
@@ -27,6 +27,7 @@ class Deployment:
     lookahead: Lookahead | None = None
     truth: Truth | None = None  # for oracles alone
     static: bool = True  # the world never changes
+    fixed_requests: bool = False  # each visit is one of a log's requests, with its own candidates and user
     late: bool = False  # other calls of `select` come between a page's own and its `update`
     with_propensities: bool = False
     sampled: bool = False  # they will be estimated from further draws
@@ -52,6 +53,8 @@ class PolicySettings(Settings):
     oracle: ClassVar[bool] = False  # it reads hidden truth: reports label it, and it never wins
     exact: ClassVar[bool] = False  # its state has `propensities`
     impersonal: ClassVar[bool] = False  # of a visit it reads only the day, the query and the offer
+    fixed: ClassVar[bool] = False  # its ranker never learns
+    counts_rewards: ClassVar[bool] = True  # it takes rewards for counts, as of clicks
 
     @abstractmethod
     def build(self, stage: Deployment) -> Policy:
@@ -65,6 +68,23 @@ class PolicySettings(Settings):
         for need, setting in self.needs().items():
             if need not in provided:
                 raise InputError(f"{setting} needs {need.value}")
+
+    def check_features(self, tables: Tables) -> None:
+        """Raises InputError where it names a feature that the world lacks, or one that does not suit."""
+
+    @property
+    def learns(self) -> bool:
+        return not (self.frozen or self.fixed)
+
+    @property
+    def learns_from(self) -> str:
+        """Clicks, or a money metric."""
+        return "clicks"
+
+    @property
+    def retrains(self) -> bool:
+        """Whether each run fits a model many times, which takes far longer than its visits."""
+        return False
 
     @property
     def has_exact_propensities(self) -> bool:

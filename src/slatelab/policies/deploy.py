@@ -1,18 +1,21 @@
 """Puts a policy on a stage, in the same way for every driver."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple, cast
 
 import numpy as np
 
+from slatelab.engine.briefing import Briefing
 from slatelab.engine.contract import Page, Policy
 from slatelab.engine.driver import END, Driver, Lookahead
 from slatelab.engine.loop import Run, Share
 from slatelab.engine.random import root_key
-from slatelab.errors import InputError
+from slatelab.errors import InputError, unknown
 from slatelab.policies.contract import Deployment, PolicySettings
 from slatelab.policies.wrappers.delay import Delayed
 from slatelab.policies.wrappers.frozen import Frozen
+from slatelab.policies.wrappers.rewarded import Rewarded, rewarded_past, unit_for_counting
 from slatelab.worlds.attraction import Truth
 from slatelab.worlds.contract import Need, Stage
 
@@ -49,19 +52,27 @@ def deploy(
         Lookahead(stage, world, tally.clock, share, briefing.features),
         cast(Truth, world) if settings.oracle else None,
         static=stage.static,
+        fixed_requests=briefing.past is not None and stage.static,
         late=stage.delay is not None and not settings.frozen,
         with_propensities=draws is not None,
         sampled=bool(draws) and not settings.has_exact_propensities,
     )
     try:
         settings.require(stage.provides() - ({Need.OWN_PAGES} if off_policy else set()))
+        settings.check_features(briefing.tables)
+        if (reward := settings.learns_from) != "clicks":
+            unit, deployment.briefing = _rewarded(stage, reward, settings.counts_rewards)
         state = (build or settings.build)(deployment)
     except InputError as error:
         raise InputError(f"{policy.table}{policy.name}: {error}") from error
     if settings.frozen:
         state = Frozen(state)
     elif stage.delay:
-        state = Delayed.around(state, stage.delay, briefing, deployment.memo)
+        state = Delayed.around(state, stage.delay, briefing, deployment.memo, reward == "clicks")
+    if reward != "clicks":
+        state = Rewarded(
+            state, stage.earned(world)[stage.money.index(reward)], unit, np.zeros(briefing.slots)
+        )
     key = root_key(*briefing.stream, "policy", settings.seed)
     run = Run(
         world, state, observer, tally, share, key, Page.empty(briefing.slots), np.zeros(deployment.memo)
@@ -70,3 +81,14 @@ def deploy(
     return Driver(
         stage, run, policy.name, label, _PYTHON_STRIDE if settings.holds_gil else END, deployment.details
     )
+
+
+def _rewarded(stage: Stage, reward: str, counted: bool) -> tuple[float, Briefing]:
+    """The unit in which a policy hears of these amounts, and its briefing on the log's."""
+    if reward not in stage.money:
+        raise InputError(f"reward: in this log {unknown('metric', reward, ['clicks', *stage.money])}")
+    past = stage.briefing.past
+    assert past
+    assert past.money
+    unit = unit_for_counting(past.money(reward)[1], reward) if counted else 1.0
+    return unit, replace(stage.briefing, past=rewarded_past(past, reward, unit))

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from slatelab.engine.briefing import Briefing
-from slatelab.engine.contract import Day, Ids, Reals, Visit, select
+from slatelab.engine.contract import Day, Ids, Reals, Visit, score_all, select
 from slatelab.engine.kernels import kernel
 from slatelab.engine.random import Key, child, generator, normal, root_key
 from slatelab.policies.contract import Deployment
@@ -46,6 +46,13 @@ class Factors(NamedTuple):
     def select(self, visit: Visit, slate: Ids, key: Key) -> None:
         score_query(self.affinity, visit.query, self.biases, self.users[visit.user])
         select(self.affinity, visit, slate, key)
+
+    def score_all(self, visit: Visit, out: Reals, key: Key) -> None:
+        """The chance of a click."""
+        score_query(self.affinity, visit.query, self.biases, self.users[visit.user])
+        score_all(self.affinity, visit, out, key)
+        for place in range(len(out)):
+            out[place] = 1 / (1 + math.exp(-self.level[0] - out[place]))
 
     def update(self, visit: Visit, slate: Ids, rewards: Reals) -> None:
         for slot in range(len(slate)):

@@ -1,4 +1,4 @@
-"""Linear Thompson sampling over the storefront's templates."""
+"""Linear Thompson sampling over items, or over the storefront's templates."""
 
 from slatelab.policies.linear.settings import FlatBandit, Sampling
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from slatelab.engine.briefing import Briefing
-from slatelab.engine.contract import Ids, Reals, Visit
+from slatelab.engine.contract import Ids, Reals, Visit, score_all
 from slatelab.engine.kernels import kernel
 from slatelab.engine.ordering import count_below, holds
 from slatelab.engine.random import Key, below, child, exponential
@@ -65,17 +65,20 @@ class Listed(NamedTuple):
         if not self.races and end - first <= _WALK * len(visit.candidates):
             _walk(self, first, end, visit.candidates, slate, key)
             return
-        _score(self, first, end, visit.candidates)
-        scores = self.top.scores
+        score_all(self, visit, self.top.scores, key)
+        show_top(self.top, self.top.scores, visit, slate, child(key, 0))
+
+    def score_all(self, visit: Visit, out: Reals, key: Key) -> None:
+        first, end = _rows(self.lists, visit)
+        _score(self, first, end, visit.candidates, out)
         for place in range(len(visit.candidates) if self.races else 0):
-            scores[place] = max(scores[place], LAST) / (exponential(child(key, 2 + place)) + LAST)
-        show_top(self.top, scores, visit, slate, child(key, 0))
+            out[place] = max(out[place], LAST) / (exponential(child(key, 2 + place)) + LAST)
 
     def propensities(self, visit: Visit, slate: Ids, out: Reals) -> bool:
         if self.races:
             return False
         first, end = _rows(self.lists, visit)
-        _score(self, first, end, visit.candidates)
+        _score(self, first, end, visit.candidates, self.top.scores)
         return top_propensities(self.top.scores, visit, slate, out)
 
 
@@ -124,9 +127,9 @@ def _walk(policy: Listed, first: int, end: int, candidates: Ids, slate: Ids, key
 
 
 @kernel
-def _score(policy: Listed, first: int, end: int, candidates: Ids) -> None:
-    """Fill in `top.scores`. An item that the list leaves out gets -inf."""
-    items, values, scores = policy.lists.items[first:end], policy.lists.values[first:end], policy.top.scores
+def _score(policy: Listed, first: int, end: int, candidates: Ids, scores: Reals) -> None:
+    """An item that the list leaves out gets -inf."""
+    items, values = policy.lists.items[first:end], policy.lists.values[first:end]
     for place in range(len(candidates)):
         scores[place] = -math.inf
     if len(items) <= _WALK * len(candidates):

@@ -49,7 +49,7 @@ class RandomSettings(PolicySettings):
     """A uniform random slate at every visit."""
 
     actions = "any"
-    exact = impersonal = True
+    exact = impersonal = fixed = True
 
     def as_taught_by_log(self) -> Self:
         return self

@@ -52,6 +52,10 @@ class Scan(NamedTuple):
             if place <= last:
                 slate[place], scores[place], lots[place] = item, value, lot
 
+    def score_all(self, visit: Visit, out: Reals, key: Key) -> None:
+        for index in range(len(out)):
+            out[index] = score(self.scorer, visit, visit.candidates[index], child(key, 2 * index))
+
     def update(self, visit: Visit, slate: Ids, rewards: Reals) -> None:
         update(self.scorer, visit, slate, rewards)
 

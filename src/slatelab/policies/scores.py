@@ -79,7 +79,7 @@ class ScoresSettings(RankerSettings):
     """Shows the highest scores, ties at random, or draws by probability without replacement."""
 
     actions = "any"
-    exact = leaves_traces = True
+    exact = leaves_traces = fixed = True
 
     path: StudyFile
     """A table with `item_id`, any of `query`, `segment`, `user_id` and `request_id`, and `score` or
@@ -95,7 +95,7 @@ class ScoresSettings(RankerSettings):
 
     @property
     def is_impersonal(self) -> bool:
-        return not self.holdout and set(self._file().keys) <= {"query"}
+        return not (self.holdout or self.has_rules) and set(self._file().keys) <= {"query"}
 
     def ranker(self, stage: Deployment) -> Policy:
         briefing, (lists, values) = stage.briefing, self._laid_over(stage.briefing)
@@ -128,7 +128,9 @@ class ScoresSettings(RankerSettings):
     def _laid_over(self, briefing: Briefing) -> tuple[Lists, np.ndarray | None]:
         """Also each candidate's value, where that is all that a visit needs. A world's runs share both."""
         scores = self._file()
-        return once(briefing.tables, self.path, lambda: _lay_over(scores, briefing), scores)
+        return once(
+            briefing.tables, (self.path, briefing.whole_queries), lambda: _lay_over(scores, briefing), scores
+        )
 
 
 def _races(scores: "Scores") -> bool:

@@ -93,6 +93,8 @@ class Recorder(NamedTuple):
     time: np.ndarray  # by visit, in days
     attraction: np.ndarray  # (visits, slots), like the next
     attention: np.ndarray
+    earned: np.ndarray  # the world's
+    money: np.ndarray  # (metrics, visits, slots)
 
     def wake(self, day: Day) -> None:
         wake(self.pages, day)
@@ -104,6 +106,8 @@ class Recorder(NamedTuple):
         for slot in range(visit.slots):
             self.attraction[index, slot] = page.attraction[slot]
             self.attention[index, slot] = page.attention[slot]
+            for metric in range(len(self.earned)):
+                self.money[metric, index, slot] = self.earned[metric, slot]
 
 
 def record(stage: Stage, policy: NamedPolicy, draws: int) -> Iterator[Columns]:
@@ -118,12 +122,18 @@ def record(stage: Stage, policy: NamedPolicy, draws: int) -> Iterator[Columns]:
         "attraction": np.zeros((size, slots)),
         "attention": np.zeros((size, slots)),
     }
+    money = np.zeros((len(stage.money), size, slots))
     run = run._replace(
         policy=WithPropensities(run.policy, sampler, pages.used, **chosen),
-        observer=Recorder(pages, run.tally.clock, **seen),
+        observer=Recorder(pages, run.tally.clock, **seen, earned=stage.earned(run.world), money=money),
     )
     link([driver := replace(driver, run=run, stride=min(driver.stride, size))], with_propensities=True)
     while not driver.finished:
         driver.step()
         if pages.used[0]:
-            yield pages.drain(offered=pages.visits["offered"], **chosen, **seen)
+            yield pages.drain(
+                offered=pages.visits["offered"],
+                **chosen,
+                **seen,
+                **dict(zip(stage.money, money, strict=True)),
+            )

@@ -13,7 +13,7 @@ from slatelab.engine.briefing import Briefing
 from slatelab.engine.contract import Observer, WorldState
 from slatelab.engine.loop import Run, Tally
 from slatelab.engine.marks import Function
-from slatelab.engine.tables import Columns
+from slatelab.engine.tables import INCUMBENT_SCORE, Columns, Tables
 from slatelab.settings import Assumption, Settings, one_of
 from slatelab.stats.interval import Interval
 
@@ -40,6 +40,8 @@ class Need(Enum):
     WHOLE_QUERIES = "every visit to offer all of its query's items, so neither reorder_only nor candidates"
     SUPPLIERS = "a world with a [world.dynamics.suppliers] table"
     FITTED_LOG = 'a study in a world fitted to a log, world.kind = "log"'
+    FEATURES = "features, as from item_features or candidates"
+    MONEY = "a world fitted to a log with purchases, revenue or margin"
     TRUTH = "the hidden truth of a simulated world; run it in a study"
     OWN_PAGES = "clicks on the slates that it chose itself, which a log lacks; run it in a study"
 
@@ -80,11 +82,16 @@ class Stage(ABC):
     delay: Delay | None = None
     static = True  # neither users nor items change
     restocks = False  # items come and go
+    money: tuple[str, ...] = ()  # the metrics that its orders earn
     simulated: ClassVar[bool] = True  # it can say what any slate would earn
 
     @abstractmethod
     def start(self) -> tuple[WorldState, Observer | None, Tally]:
         """One run's own copy of whatever a run changes."""
+
+    def earned(self, world: WorldState) -> np.ndarray:
+        """(money, slots): where this run's world writes what its last page earned."""
+        return np.zeros((0, self.briefing.slots))
 
     def provides(self) -> set[Need]:
         briefing = self.briefing
@@ -95,6 +102,8 @@ class Stage(ABC):
             Need.WHOLE_QUERIES: briefing.whole_queries,
             Need.SUPPLIERS: briefing.supplier_of is not None,
             Need.FITTED_LOG: briefing.past is not None,
+            Need.FEATURES: bool(briefing.templates or briefing.tables.features.keys() - {INCUMBENT_SCORE}),
+            Need.MONEY: bool(self.money),
             Need.TRUTH: self.simulated,
             Need.OWN_PAGES: True,
         }
@@ -188,6 +197,10 @@ class WorldSettings(Settings):
     @abstractmethod
     def footprint(self, policies: int) -> int:
         """About how many bytes a stage takes with this many policies on it, judged without loading."""
+
+    def tables(self) -> Tables | None:
+        """Its ids and features, where those can be had far sooner than the world."""
+        return None
 
     def knowing(self, score_files: list[Path]) -> Self:
         """These settings for a study whose policies rank by these files."""

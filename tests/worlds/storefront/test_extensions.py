@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from pydantic import ValidationError
 
+from slatelab.engine.formula import Formula
 from slatelab.errors import InputError
 from slatelab.worlds.storefront import SETTINGS
 from slatelab.worlds.storefront.catalogue import read_catalogue
-from slatelab.worlds.storefront.formula import Formula
 from slatelab.worlds.storefront.shoppers import CM2, GMV, ORDERS
 
 COLUMNS = {
@@ -87,7 +87,7 @@ def test_classic_names_change_a_table_and_new_names_replace_it():
     ],
 )
 def test_formulas(text, expected):
-    assert Formula("mine", text)(COLUMNS) == pytest.approx(expected)
+    assert Formula("template 'mine'", text)(COLUMNS) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_formulas(text, expected):
 )
 def test_bad_formulas_are_refused_with_their_cause(text, cause):
     with pytest.raises(InputError, match=cause):
-        Formula("mine", text)(COLUMNS)
+        Formula("template 'mine'", text)(COLUMNS)
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def evaluate(log: Source | Log, target: _Target = "uniform", **options: Any) -> 
     if chosen.replay and (policy is None or isinstance(policy, ScoresSettings | RandomSettings)):
         raise InputError("replay is for a policy that learns; give the target as a TOML file with its table")
     scores = None
-    if isinstance(policy, ScoresSettings) and not policy.is_wrapped:
+    if isinstance(policy, ScoresSettings) and not (policy.is_wrapped or policy.has_rules):
         scores = read_scores(policy.path)
     elif policy is None:
         scores = read_scores(cast(Source, target))

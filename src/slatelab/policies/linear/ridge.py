@@ -12,6 +12,7 @@ import numpy as np
 
 from slatelab.engine.kernels import cold_kernel, kernel, vector_kernel
 from slatelab.engine.memory import aligned_zeros
+from slatelab.engine.random import Key, child, normal
 
 _ALIGNMENT = 32  # packed matrices are padded with zeros to whole vector instructions
 _LEAST_PIVOT = 1e-14  # relative to the diagonal: anything less is rounding error
@@ -136,6 +137,22 @@ def learn(ridge: Ridge, arm: int, reward: float, k: float) -> float:
         ridge.moments[arm, i] += k * reward * x[i]
     add_scaled(ridge.gram[arm], k, ridge.pairs)
     return error * error * share
+
+
+@kernel
+def add_draw(ridge: Ridge, arm: int, spread: float, key: Key, weights: np.ndarray) -> None:
+    """Add spread L z to these weights, where L L' = A^-1 (Cholesky) and z is normal."""
+    root, covariance, size = ridge.system, ridge.covariance[arm], len(weights)
+    for j in range(size):
+        z, pivot = spread * normal(child(key, j)), 0.0
+        for i in range(j, size):
+            entry = covariance[packed(i, j)] * (1.0 if i == j else 0.5)
+            for k in range(j):
+                entry -= root[i, k] * root[j, k]
+            if i == j:
+                pivot = 1 / math.sqrt(entry) if entry > 0 else 0.0
+            root[i, j] = entry * pivot
+            weights[i] += root[i, j] * z
 
 
 @cold_kernel

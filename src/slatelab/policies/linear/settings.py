@@ -2,19 +2,28 @@
 
 import math
 from abc import abstractmethod
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from slatelab.engine.briefing import Briefing
+from slatelab.engine.contract import Policy
+from slatelab.engine.tables import Feature, Tables
 from slatelab.errors import InputError
 from slatelab.policies.contract import Deployment, PolicySettings
+from slatelab.policies.features import chosen
 from slatelab.policies.linear.bandit import Bandit, Exploration
+from slatelab.policies.linear.items import FeatureBandit
 from slatelab.policies.linear.policy import Linear
+from slatelab.policies.personalised.from_log import replay, started
+from slatelab.policies.wrappers.settings import RankerSettings, assumed_examination
 from slatelab.settings import Probability, Settings
+from slatelab.worlds.contract import Need
 from slatelab.worlds.storefront.offered import FeatureSet, template_numbers
 
 MAX_BYTES = 4 * 2**30
 _EARLIER_VISITS = 2000
+_RIDGE = 10.0  # among items, whose features are standardised
 
 _LAB = {"ridge": 1.0, "prior_weight": 0.0, "alpha": 1.0, "noise": 1.0}
 _LAB_RICH = {"ridge": 1.0, "prior_weight": 50.0, "alpha": 0.2, "noise": 0.5}
@@ -78,9 +87,20 @@ class TemplateBandit(PolicySettings, Model):
     actions: ClassVar[Literal["templates"]] = "templates"
 
 
-class FlatBandit(TemplateBandit):
-    features: FeatureSet = "simple"
-    """What it sees of a visit: simple, oracle, estimated, blended or raw."""
+class FlatBandit(RankerSettings, Model):
+    """A linear bandit over the storefront's templates, or over any other world's items."""
+
+    actions: ClassVar[Literal["any"]] = "any"
+    counts_rewards = False
+
+    features: FeatureSet | list[str] = "simple"
+    """In the storefront, what it sees of a visit: simple, oracle, estimated, blended or raw. Elsewhere, a
+    list of features. Left out, it is every feature but the incumbent's score."""
+    assumed_steepness: float | None = Field(None, ge=0)
+    """Among items, it assumes that position p is examined with probability p^-assumed_steepness. Left out, it
+    is 1, or a log world's fitted curve."""
+    start: Literal["log", "cold"] = "log"
+    """In a log world, whether it starts from the log's training part or from nothing."""
     templates: list[str] | None = Field(None, min_length=1)
     """The templates to choose from. Default: all that the world offers."""
     prior_weight: float = Field(0.0, ge=0)
@@ -96,14 +116,73 @@ class FlatBandit(TemplateBandit):
         preset = _LAB if table.get("features", "simple") == "simple" else _LAB_RICH
         return {key: value for key, value in preset.items() if key in cls.model_fields} | table
 
-    def build(self, stage: Deployment) -> Linear:
-        briefing = stage.briefing
-        chosen, columns = (
+    def needs(self) -> dict[Need, str]:
+        asked = {"templates": self.templates, "prior_weight": self.prior_weight, "preset": self.preset}
+        asked["features"] = isinstance(self.features, str) and self.features != "simple"
+        needs = super().needs() | {Need.FEATURES: self.kind}
+        if key := next((key for key, value in asked.items() if value), None):
+            needs[Need.TEMPLATES] = key
+        return needs | ({Need.ITEMS: "a list of features"} if isinstance(self.features, list) else {})
+
+    def steepness(self) -> float | None:
+        return self.assumed_steepness
+
+    def as_taught_by_log(self) -> Self | None:
+        return self.at_rest() if self.start == "log" or self.frozen else None
+
+    def check_features(self, tables: Tables) -> None:
+        super().check_features(tables)
+        self._features(tables)
+
+    def build(self, stage: Deployment) -> Policy:
+        """Unwrapped among templates, the bandit does its own random choosing, and so keeps to its own."""
+        own = self.exploration()
+        if (
+            stage.briefing.templates
+            and not self.model_copy(update={"epsilon": self.epsilon - own.epsilon}).is_wrapped
+            and not self.epsilon_half_life_days
+        ):
+            return self._among_templates(stage.briefing, own)
+        return super().build(stage)
+
+    def ranker(self, stage: Deployment) -> Policy:
+        return self._exploring(stage.briefing, self.exploration()._replace(epsilon=0.0))
+
+    def exploiter(self, stage: Deployment) -> Policy:
+        return self._exploring(stage.briefing, Exploration())
+
+    def _features(self, tables: Tables) -> dict[str, Feature]:
+        return chosen(tables, self.features if isinstance(self.features, list) else None, "features")
+
+    def _exploring(self, briefing: Briefing, exploration: Exploration) -> Policy:
+        if briefing.templates:
+            return self._among_templates(briefing, exploration)
+        (ridge, noise), features = self.textbook(), self._features(briefing.tables)
+        policy = FeatureBandit.over(
+            briefing,
+            features,
+            exploration,
+            assumed_examination(briefing, self.assumed_steepness),
+            ridge or _RIDGE,
+            noise if ridge else 0.0,
+            self.half_life or math.inf,
+        )
+        if not briefing.past or self.start == "cold":
+            return policy
+
+        def teach(policy: FeatureBandit) -> None:
+            replay(policy, briefing, by_user=False)
+
+        return started(policy, briefing, (ridge, *features), teach)
+
+    def _among_templates(self, briefing: Briefing, exploration: Exploration) -> Linear:
+        assert isinstance(self.features, str)
+        arms, columns = (
             template_numbers(self.templates, briefing.templates),
             briefing.feature_sets[self.features],
         )
-        bandit = self.bandit(len(chosen), len(columns))
+        bandit = self.bandit(len(arms), len(columns))._replace(exploration=exploration)
         if self.prior_weight and briefing.trials:
             features, rewards = briefing.trials.earlier(_EARLIER_VISITS)
-            bandit.warm_start(rewards.mean(axis=0)[chosen], self.prior_weight, features.mean(axis=0)[columns])
-        return Linear.over(bandit, columns, chosen, briefing.candidates)
+            bandit.warm_start(rewards.mean(axis=0)[arms], self.prior_weight, features.mean(axis=0)[columns])
+        return Linear.over(bandit, columns, arms, briefing.candidates)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from slatelab.engine.briefing import Briefing
-from slatelab.engine.contract import Ids, Visit, select, with_offer
+from slatelab.engine.contract import Ids, Reals, Visit, score_all, select, with_offer
 from slatelab.engine.kernels import kernel
 from slatelab.engine.random import Key
 from slatelab.policies.linear.ridge import add_scaled
@@ -41,6 +41,9 @@ class Affinity(NamedTuple):
         )
         finalists = np.zeros(briefing.candidates + 1, np.int32)
         return Affinity(briefing.starts, by_dimension, scores, best, scores.copy(), blocks, finalists)
+
+    def score_all(self, visit: Visit, out: Reals, key: Key) -> None:
+        score_all(self.best, visit, out, key)
 
     def select(self, visit: Visit, slate: Ids, key: Key) -> None:
         """The top by `scores`. Sorting is slow, so it is left to the few that can make the slate."""

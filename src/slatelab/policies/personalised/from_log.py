@@ -1,4 +1,4 @@
-"""Teaches a personalised policy the pages that a log world was fitted to."""
+"""Teaches a policy the pages that a log world was fitted to."""
 
 import math
 from collections.abc import Callable, Hashable
@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from slatelab.engine.briefing import Briefing
-from slatelab.engine.contract import Day, Ids, Reals, plain_visit, update, wake
+from slatelab.engine.contract import Day, Ids, Reals, Visit, update, wake
 from slatelab.engine.kernels import compiled
 from slatelab.policies.derived import once
 
@@ -25,6 +25,7 @@ L = TypeVar("L", bound=Learner)
 
 
 class _Rows(NamedTuple):
+    request: Ids
     user: Ids
     candidate: Ids
     examined: Reals
@@ -38,26 +39,27 @@ def started(policy: L, briefing: Briefing, setting: Hashable, teach: Callable[[L
         teach(policy)
         return [array.copy() for array in policy.learned()]
 
-    name = type(policy), setting, policy.attention.tobytes()
+    assert briefing.past
+    name = type(policy), setting, briefing.past.reward, policy.attention.tobytes()
     for ours, taught in zip(policy.learned(), once(briefing.tables, name, work), strict=True):
         ours[...] = taught
     return policy
 
 
-def replay(policy: Learner, briefing: Briefing, most: float = math.inf) -> bool:
-    """Hand the log's rows to `update`, in their order. False if the log does not tell users apart.
+def replay(policy: Learner, briefing: Briefing, most: float = math.inf, by_user: bool = True) -> bool:
+    """Hand the log's rows to `update`, in their order. False if it must tell users apart, and cannot.
 
     A row of counts weighs as at most `most` impressions.
     """
     assert briefing.past
     rows, attention = briefing.past.impressions(), policy.attention.copy()
-    if briefing.users > 1 and not rows["user"].any():
+    if by_user and briefing.users > 1 and not rows["user"].any():
         return False
     shown = rows.get("impressions", np.ones(1))
     kept = np.minimum(1, most / np.maximum(shown, 1))
     examined, reward = attention[rows["position"] - 1] * shown * kept, rows["reward"] * kept
-    table = _Rows(rows["user"].astype(np.int32), rows["candidate"].astype(np.int32), examined, reward)
-    _replay(policy, policy.attention, table)
+    request, user, candidate = (rows[name].astype(np.int32) for name in ("request", "user", "candidate"))
+    _replay(policy, policy.attention, _Rows(request, user, candidate, examined, reward))
     policy.attention[:] = attention
     return True
 
@@ -68,5 +70,6 @@ def _replay(policy: Learner, attention: np.ndarray, rows: _Rows) -> None:
     wake(policy, Day(0, 0, rows.candidate[:0], rows.candidate[:0]))
     for row in range(len(rows.user)):
         slate, attention[0] = rows.candidate[row : row + 1], rows.examined[row]
-        visit = plain_visit(row, 0, rows.user[row], 1, slate, rows.reward[:0])
+        nothing = rows.reward[:0]
+        visit = Visit(row, 0, rows.user[row], 0, 0, 1, slate, nothing, rows.request[row], nothing, True)
         update(policy, visit, slate, rows.reward[row : row + 1])

@@ -10,10 +10,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.engine.contract import Day, Ids, Reals, Visit, select
+from slatelab.engine.contract import Day, Ids, Reals, Visit, score_all, select
 from slatelab.engine.kernels import kernel, vector_kernel
 from slatelab.engine.random import Key, child, normal
-from slatelab.policies.linear.ridge import Ridge, add_scaled, focus, forget, learn, mean, packed, solve
+from slatelab.policies.linear.ridge import (
+    Ridge,
+    add_draw,
+    add_scaled,
+    focus,
+    forget,
+    learn,
+    mean,
+    packed,
+    solve,
+)
 from slatelab.policies.personalised.affinity import Affinity, score_query
 from slatelab.stats.shrinkage import smoothed_rate
 
@@ -32,8 +42,7 @@ class Tastes(NamedTuple):
     retention: float
     optimism: float  # the bonus, in widths
     sampling: float  # the spread of the draws, in widths
-    root: np.ndarray  # scratch from here on
-    taste: np.ndarray
+    taste: np.ndarray  # scratch from here on
     variances: np.ndarray
     row: np.ndarray
 
@@ -55,17 +64,12 @@ class Tastes(NamedTuple):
             _rate(self, item)
 
     def select(self, visit: Visit, slate: Ids, key: Key) -> None:
-        for dimension in range(len(self.taste)):
-            self.taste[dimension] = self.users.weights[visit.user, dimension]
-        if self.sampling:
-            _draw_taste(self, visit.user, child(key, 0))
-        score_query(self.affinity, visit.query, self.rates, self.taste)
-        first, last = self.affinity.starts[visit.query], self.affinity.starts[visit.query + 1]
-        if self.sampling:
-            _draw_rates(self, first, last, child(key, 1))
-        if self.optimism:
-            _add_bonus(self, visit.user, first, last)
+        _score(self, visit, key)
         select(self.affinity, visit, slate, child(key, 2))
+
+    def score_all(self, visit: Visit, out: Reals, key: Key) -> None:
+        _score(self, visit, key)
+        score_all(self.affinity, visit, out, key)
 
     def update(self, visit: Visit, slate: Ids, rewards: Reals) -> None:
         users, user = self.users, visit.user
@@ -86,27 +90,25 @@ class Tastes(NamedTuple):
 
 
 @kernel
+def _score(tastes: Tastes, visit: Visit, key: Key) -> None:
+    for dimension in range(len(tastes.taste)):
+        tastes.taste[dimension] = tastes.users.weights[visit.user, dimension]
+    if tastes.sampling:
+        add_draw(tastes.users, visit.user, tastes.sampling, child(key, 0), tastes.taste)
+    score_query(tastes.affinity, visit.query, tastes.rates, tastes.taste)
+    first, last = tastes.affinity.starts[visit.query], tastes.affinity.starts[visit.query + 1]
+    if tastes.sampling:
+        _draw_rates(tastes, first, last, child(key, 1))
+    if tastes.optimism:
+        _add_bonus(tastes, visit.user, first, last)
+
+
+@kernel
 def _rate(tastes: Tastes, item: int) -> None:
     tastes.rate_variances[item] = 1 / (tastes.examined[item] + tastes.item_prior)
     tastes.rates[item] = smoothed_rate(
         tastes.sums[item], tastes.examined[item], tastes.usual[0] / tastes.usual[1], tastes.item_prior
     )
-
-
-@kernel
-def _draw_taste(tastes: Tastes, user: int, key: Key) -> None:
-    """Add L z to the taste, where L L' is the user's covariance (Cholesky) and z is normal."""
-    root, covariance, size = tastes.root, tastes.users.covariance[user], len(tastes.taste)
-    for j in range(size):
-        z, pivot = tastes.sampling * normal(child(key, j)), 0.0
-        for i in range(j, size):
-            entry = covariance[packed(i, j)] * (1.0 if i == j else 0.5)
-            for k in range(j):
-                entry -= root[i, k] * root[j, k]
-            if i == j:
-                pivot = 1 / math.sqrt(entry) if entry > 0 else 0.0
-            root[i, j] = entry * pivot
-            tastes.taste[i] += root[i, j] * z
 
 
 @kernel

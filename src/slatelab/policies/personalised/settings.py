@@ -77,7 +77,6 @@ class LinearSettings(PersonalSettings):
             retention=0.5 ** (1 / (self.half_life_days or np.inf)),
             optimism=optimism,
             sampling=sampling,
-            root=np.zeros((dimensions, dimensions)),
             taste=np.zeros(dimensions),
             variances=np.zeros(briefing.candidates, np.float32),
             row=np.zeros(briefing.candidates, np.float32),

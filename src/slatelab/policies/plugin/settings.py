@@ -9,6 +9,7 @@ from pydantic import Field, ValidationInfo
 
 from slatelab.engine.briefing import Briefing, read_only
 from slatelab.engine.contract import Policy
+from slatelab.engine.tables import Columns
 from slatelab.errors import InputError
 from slatelab.plugins.contract import BATCH_POLICY, POLICY, present_in
 from slatelab.plugins.settings import PluginSettings, code_in
@@ -24,6 +25,7 @@ class _OwnPolicy(PluginSettings, RankerSettings):
     """What a policy of your own takes."""
 
     actions: ClassVar[Literal["any"]] = "any"
+    counts_rewards = False
 
     features: FeatureSet = "simple"
     """In the storefront, what it sees of a visit: simple, oracle, estimated, blended or raw."""
@@ -93,6 +95,10 @@ class PolicyPluginSettings(_OwnPolicy):
         return super().needs() | {Need.OWN_PAGES: f"a policy that keeps {kept} for its update"}
 
     @property
+    def has_scores(self) -> bool:  # type: ignore[override]
+        return "score" in self.plugin.methods
+
+    @property
     def exact(self) -> bool:  # type: ignore[override]
         return "propensities" in self.plugin.methods
 
@@ -143,7 +149,21 @@ class BatchPluginSettings(_OwnPolicy):
             )
         model = BatchModel(self.plugin.instance(self.as_seen(briefing)), learns and not self.frozen)
         context = briefing.feature_sets.get(self.features, np.zeros(0, int))
-        return batch_policy(stage, model.score, model.fit if learns else None, self.retrain_days, context)
+
+        def score(rows: Columns) -> np.ndarray:
+            return model.score(briefing.tables.frame(rows))
+
+        def fit(rows: Columns) -> None:
+            """`page` tells pages apart, since one request may come many times."""
+            if not briefing.templates and self.reward == "clicks":
+                rows["click"] = (rows["reward"] if "impressions" in rows else rows["reward"] > 0).astype(int)
+            model.fit(briefing.tables.frame(rows | {"page": rows["number"] + 1}))
+
+        return batch_policy(stage, score, fit if learns else None, self.retrain_days, briefing.past, context)
+
+    @property
+    def fixed(self) -> bool:  # type: ignore[override]
+        return "fit" not in self.plugin.methods
 
     def as_taught_by_log(self) -> "BatchPluginSettings":
         return self.at_rest()

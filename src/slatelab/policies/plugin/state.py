@@ -1,11 +1,12 @@
 """A user's policy inside the loop."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from slatelab.engine.callback import call, is_set
-from slatelab.engine.contract import Day, Ids, Reals, Visit
+from slatelab.engine.contract import Day, Ids, Reals, Visit, select
 from slatelab.engine.kernels import kernel
 from slatelab.engine.ordering import count_below
 from slatelab.engine.random import Key, child
@@ -32,6 +33,7 @@ class PolicyPlugin(NamedTuple):
     table: np.ndarray
     place_of: np.ndarray  # int32, by item: where it last stood among a visit's candidates
     taken: np.ndarray  # scratch, by item: False between visits
+    slate: Ids  # scratch
 
     @staticmethod
     def of(methods: dict[str, Method], stage: Deployment, columns: np.ndarray, memo: int) -> "PolicyPlugin":
@@ -48,6 +50,7 @@ class PolicyPlugin(NamedTuple):
             table=np.zeros(briefing.widest * offer_features.shape[1]),
             place_of=np.zeros(briefing.candidates, np.int32),
             taken=np.zeros(briefing.candidates, np.bool_),
+            slate=np.zeros(briefing.slots, np.int32),
         )
 
     def wake(self, day: Day) -> None:
@@ -65,6 +68,15 @@ class PolicyPlugin(NamedTuple):
             show_top(self.top, answer, visit, slate, child(key, 1))
         elif not _take_slate(self, visit.candidates, answer, slate):
             complain(self.on_select, frame, len(slate))
+
+    def score_all(self, visit: Visit, out: Reals, key: Key) -> None:
+        """A plug-in with `select` ranks just its slate."""
+        slate = self.slate[: visit.slots]
+        select(self, visit, slate, key)
+        for place in range(len(out)):
+            out[place] = self.top.scores[place] if is_set(self.on_score.body) else -math.inf
+        for slot in range(0 if is_set(self.on_score.body) else len(slate)):
+            out[self.place_of[slate[slot]]] = -slot
 
     def update(self, visit: Visit, slate: Ids, rewards: Reals) -> None:
         if is_set(self.on_update.body) and (self.memo[1] == self.memo[0] or visit.memo[self.memo[0]]):

@@ -44,7 +44,9 @@ class Delayed(NamedTuple):
     delivered: np.ndarray  # scratch: a page's rewards
 
     @staticmethod
-    def around(policy: Policy, delay: Delay, briefing: Briefing, memo: int) -> "Delayed":
+    def around(
+        policy: Policy, delay: Delay, briefing: Briefing, memo: int, of_clicks: bool = True
+    ) -> "Delayed":
         room, slots = delay.room, briefing.slots
         return Delayed(
             policy,
@@ -52,7 +54,7 @@ class Delayed(NamedTuple):
             np.zeros(room, VISIT),
             np.zeros(room),
             np.zeros((room, slots), np.int32),
-            np.zeros((room, slots), float if briefing.templates else np.bool_),
+            np.zeros((room, slots), np.bool_ if of_clicks and not briefing.templates else float),
             np.zeros((room, briefing.features)),
             np.zeros((room, memo)),
             np.zeros(1, _QUEUE),

@@ -1,4 +1,4 @@
-"""A quota for new items: some slots are theirs until each has been shown enough."""
+"""A quota for new items: some slots are theirs while they are young, or until each has been shown enough."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from slatelab.engine.contract import Day, Ids, Policy, Reals, Visit, select, upd
 from slatelab.engine.kernels import kernel
 from slatelab.engine.ordering import holds
 from slatelab.engine.random import Key, below, child
+from slatelab.engine.tables import LAUNCH_DATE, Tables
 
 
 class Quota(NamedTuple):
@@ -22,19 +23,23 @@ class Quota(NamedTuple):
     ends: np.ndarray
     place: np.ndarray  # by candidate: where it is in `waiting`
     ranking: np.ndarray  # scratch, by slot
+    new_until: np.ndarray  # by candidate: a date; empty without launch dates, like the next
+    today: np.ndarray  # by request
 
     @staticmethod
-    def around(inner: Policy, reserved: np.ndarray, impressions: int, briefing: Briefing) -> "Quota":
-        """At the start, the new items are those that a log never showed."""
-        size, starts = briefing.candidates, briefing.starts
-        owed = np.zeros(size, np.int64)
-        if briefing.past:
+    def around(
+        inner: Policy, reserved: np.ndarray, impressions: int, days: float, briefing: Briefing
+    ) -> "Quota":
+        """Without launch dates, the new items at the start are those that a log never showed."""
+        size, starts, tables = briefing.candidates, briefing.starts, briefing.tables
+        owed, new_until, today = np.zeros(size, np.int64), np.zeros(0), np.zeros(0)
+        if is_dated(tables) and tables.today is not None:
+            new_until, today = tables.features[LAUNCH_DATE].values[tables.item] + days, tables.today
+        elif briefing.past:
             owed[briefing.past.counts(np.ones_like(briefing.examination))[1] == 0] = impressions
         waiting, place, ranking = (np.zeros(length, np.int32) for length in (size, size, briefing.slots))
-        ends = starts[:-1].copy()
-        return Quota(
-            inner, reserved, impressions, owed, starts, briefing.whole_queries, waiting, ends, place, ranking
-        )
+        lists = starts, briefing.whole_queries and not len(today), waiting, starts[:-1].copy(), place
+        return Quota(inner, reserved, impressions, owed, *lists, ranking, new_until, today)
 
     def wake(self, day: Day) -> None:
         wake(self.inner, day)
@@ -45,7 +50,7 @@ class Quota(NamedTuple):
         for query in range(len(self.ends) if day.number == 0 or len(day.gone) or len(day.arrived) else 0):
             self.ends[query] = self.starts[query]
             for item in range(self.starts[query], self.starts[query + 1]):
-                _enlist(self, query, item)
+                _enlist(self, query, item, False)
 
     def select(self, visit: Visit, slate: Ids, key: Key) -> None:
         """The policy's items keep their order, and make way."""
@@ -54,7 +59,8 @@ class Quota(NamedTuple):
         if not self.whole_queries:
             self.ends[visit.query] = first
             for item in visit.candidates:
-                _enlist(self, visit.query, item)
+                is_young = len(self.today) > 0 and self.today[visit.request] < self.new_until[item]
+                _enlist(self, visit.query, item, is_young)
         rank, waiting = 0, self.waiting[first : self.ends[visit.query]]
         for slot in range(len(slate)):
             item = _draw(waiting, slate, slot, child(key, slot + 1)) if self.reserved[slot] else -1
@@ -73,9 +79,13 @@ class Quota(NamedTuple):
                     self.waiting[self.place[item]], self.place[last] = last, self.place[item]
 
 
+def is_dated(tables: Tables) -> bool:
+    return tables.today is not None and LAUNCH_DATE in tables.named("item")
+
+
 @kernel
-def _enlist(quota: Quota, query: int, item: int) -> None:
-    if quota.owed[item]:
+def _enlist(quota: Quota, query: int, item: int, is_young: bool) -> None:
+    if is_young or quota.owed[item]:
         quota.waiting[quota.ends[query]], quota.place[item] = item, quota.ends[query]
         quota.ends[query] += 1
 

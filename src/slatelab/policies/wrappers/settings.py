@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
@@ -12,11 +13,13 @@ from slatelab.clicks.pbm import power_curve
 from slatelab.engine.briefing import Briefing
 from slatelab.engine.contract import Policy
 from slatelab.engine.random import root_key
+from slatelab.engine.tables import LAUNCH_DATE, Tables
 from slatelab.errors import InputError
-from slatelab.policies.contract import Deployment, PolicySettings
+from slatelab.policies.contract import Deployment
 from slatelab.policies.random import Uniform
+from slatelab.policies.rules.settings import RuleSettings
 from slatelab.policies.wrappers.holdout import Holdout
-from slatelab.policies.wrappers.quota import Quota
+from slatelab.policies.wrappers.quota import Quota, is_dated
 from slatelab.policies.wrappers.slots import SplitSlots
 from slatelab.policies.wrappers.sometimes import SometimesRandom
 from slatelab.policies.wrappers.twin import Twinned
@@ -34,9 +37,11 @@ def assumed_examination(briefing: Briefing, steepness: float | None) -> np.ndarr
     return power_curve(max(briefing.slots, len(fitted)), 1.0 if steepness is None else steepness)
 
 
-class RankerSettings(PolicySettings):
+class RankerSettings(RuleSettings):
     """What every policy that ranks items takes."""
 
+    reward: Literal["clicks", "purchases", "revenue", "margin"] = "clicks"
+    """What it learns from, in a world fitted to a log that has it."""
     epsilon: Probability = 0.0
     """The chance that a visit gets a wholly random slate."""
     epsilon_half_life_days: float | None = Field(None, gt=0)
@@ -52,9 +57,12 @@ class RankerSettings(PolicySettings):
     learn_from: Literal["all", "holdout", "rest"] = "all"
     """The traffic that a policy with a holdout learns from."""
     new_item_slots: Positions = Field([])
-    """Positions kept for new items: those that arrive during the run, or that a log never showed."""
+    """Positions kept for new items: by their `launch_date` where item_features has one, and else those that
+    arrive during the run, or that a log never showed."""
+    new_item_days: float = Field(14.0, ge=0)
+    """With launch dates, an item is new for this many days."""
     new_item_impressions: int = Field(20, ge=1, le=2**62)
-    """An item is new until it has been shown this many times."""
+    """Without them, an item is new until it has been shown this many times."""
     fairness: Probability = 0.0
     """Each item or supplier in a candidate set gets at least this fraction of its fair share of attention."""
     fair_to: Literal["items", "suppliers"] = "items"
@@ -92,15 +100,29 @@ class RankerSettings(PolicySettings):
         fair = {Need.WHOLE_QUERIES: "fairness"} | (
             {Need.SUPPLIERS: 'fair_to = "suppliers"'} if self.fair_to == "suppliers" else {}
         )
-        return super().needs() | (fair if self.fairness else {})
+        money = {} if self.reward == "clicks" else {Need.MONEY: f'reward = "{self.reward}"'}
+        return super().needs() | (fair if self.fairness else {}) | money
+
+    def check_features(self, tables: Tables) -> None:
+        super().check_features(tables)
+        if self.new_item_slots and "new_item_days" in self.model_fields_set and not is_dated(tables):
+            raise InputError(f"new_item_days needs a log with times, and a {LAUNCH_DATE} in item_features")
+
+    @property
+    def learns(self) -> bool:
+        return not self.frozen and bool(not self.fixed or self.fairness or self.new_item_slots)
+
+    @property
+    def learns_from(self) -> str:
+        return self.reward
 
     @property
     def has_exact_propensities(self) -> bool:
-        return self.exact and not self._rearranges
+        return self.exact and not (self._rearranges or self.has_rules)
 
     @property
     def is_impersonal(self) -> bool:
-        return self.impersonal and not self.holdout
+        return self.impersonal and not (self.holdout or self.has_rules)
 
     @property
     def is_wrapped(self) -> bool:
@@ -143,6 +165,7 @@ class RankerSettings(PolicySettings):
         )
 
     def _twinned(self, build: Callable[[Deployment], Policy], stage: Deployment) -> Policy:
+        build = partial(self.ruled, build)
         policy = build(stage)
         if not (stage.sampled and self.leaves_traces):
             return policy
@@ -185,7 +208,7 @@ class RankerSettings(PolicySettings):
         if not self.new_item_slots:
             return policy
         reserved = _mask("new_item_slots", self.new_item_slots, stage.briefing.slots)
-        return Quota.around(policy, reserved, self.new_item_impressions, stage.briefing)
+        return Quota.around(policy, reserved, self.new_item_impressions, self.new_item_days, stage.briefing)
 
 
 def _mask(key: str, positions: list[int], slots: int) -> np.ndarray:

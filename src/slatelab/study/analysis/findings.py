@@ -21,6 +21,8 @@ from slatelab.study.file.settings import AbTest, Study
 from slatelab.study.file.text import StudyText
 from slatelab.worlds.contract import World
 
+_RUNS_THAT_RETRAIN = 16
+
 
 @dataclass
 class Cell(CellResult):
@@ -93,6 +95,8 @@ class Findings:
 
 def run_study(text: StudyText, variants: list[Variant[Study]], runner: Runner) -> Findings:
     for variant in variants:
+        _check_features(variant)
+    for variant in variants:
         _check_world(variant, runner.world(variant.study.world))
     variants = [_with_runs(variant, runner.world(variant.study.world)) for variant in variants]
     tuned = [tune(v, v.study.tune, runner) if v.study.tune else (v, []) for v in variants]
@@ -123,8 +127,24 @@ def run_study(text: StudyText, variants: list[Variant[Study]], runner: Runner) -
 
 
 def _with_runs(cell: Variant[Study], world: World) -> Variant[Study]:
-    runs = cell.study.runs if "runs" in cell.study.model_fields_set else world.usual_runs(cell.study.days)
+    study = cell.study
+    usual = (
+        _RUNS_THAT_RETRAIN
+        if any(p.retrains for p in study.policies.values())
+        else world.usual_runs(study.days)
+    )
+    runs = study.runs if "runs" in study.model_fields_set else usual
     return cell if runs == cell.study.runs else cell.changed({"runs": runs})
+
+
+def _check_features(cell: Variant[Study]) -> None:
+    """Before a log is fitted."""
+    if tables := cell.study.world.tables():
+        for name, policy in cell.study.policies.items():
+            try:
+                policy.check_features(tables)
+            except InputError as error:
+                raise InputError(f"{cell.text.origin}: policies.{name}: {error}") from error
 
 
 def _check_world(cell: Variant[Study], world: World) -> None:

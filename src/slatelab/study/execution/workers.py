@@ -1,10 +1,13 @@
 """Workers play batches of runs. Those of this machine are threads or processes."""
 
+import pickle
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import lru_cache, partial
+from pathlib import Path
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 from threading import Event
 from typing import Any, NamedTuple
 
@@ -98,6 +101,36 @@ class Threads(Workers):
         self.executor.shutdown(cancel_futures=True)
 
 
+class Processes(Workers):
+    """A large value goes through a file, which each process reads once. So it keeps what its runs derive."""
+
+    def __init__(self, executor: Executor, count: int, folder: Path) -> None:
+        super().__init__(executor, count)
+        self.folder = folder
+
+    def send(self, value: object) -> object:
+        if not isinstance(value, World):
+            return value
+        import cloudpickle
+
+        with NamedTemporaryFile(dir=self.folder, delete=False) as file:
+            cloudpickle.dump(value, file)
+        return _Filed(file.name)
+
+
+class _Filed(NamedTuple):
+    path: str
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _read_filed, (self.path,)
+
+
+@lru_cache(maxsize=1)
+def _read_filed(path: str) -> object:
+    with open(path, "rb") as file:
+        return pickle.load(file)
+
+
 @contextmanager
 def local_workers(count: int, holds_gil: bool) -> Iterator[Workers]:
     if count == 1 or not holds_gil:
@@ -105,11 +138,12 @@ def local_workers(count: int, holds_gil: bool) -> Iterator[Workers]:
         return
     from joblib.externals.loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(count)
-    try:
-        yield Workers(pool, count)
-    finally:
-        pool.shutdown(kill_workers=True)
+    with TemporaryDirectory(prefix="slatelab-") as folder:
+        pool = ProcessPoolExecutor(count)
+        try:
+            yield Processes(pool, count, Path(folder))
+        finally:
+            pool.shutdown(kill_workers=True)
 
 
 def result_of(future: Future[Played]) -> Played:

@@ -105,7 +105,7 @@ class Common(Settings):
     """Decides every random draw."""
     runs: Runs = USUAL_RUNS
     """Paired runs of each policy. Left out, a comparison in a log world takes as few as 64, where more would
-    not narrow its intervals."""
+    not narrow its intervals. One with a `model` that retrains takes 16."""
     days: int = Field(60, ge=1, le=MAX_DAYS)
     """The length of a run."""
     world: AnyWorldSettings

@@ -69,6 +69,9 @@ class DynamicStage(SlateStage):
         )
         return world, None, self.tally()
 
+    def earned(self, world: WorldState) -> np.ndarray:
+        return super().earned(world.static if isinstance(world, NonStationary) else world)
+
     def results(self, run: Run) -> object:
         if not isinstance(world := run.world, NonStationary):
             return super().results(run)

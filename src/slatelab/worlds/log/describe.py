@@ -60,7 +60,10 @@ def assumptions(fitted: FittedLog, settings: LogOptions, traffic: Traffic) -> li
     if not dynamics.changes_world:
         lines.append(Assumption("Neither users nor items change over time."))
     if fitted.money.names:
-        text = f"A click earns its expected {', '.join(fitted.money.names)}. Policies learn from clicks."
+        text = (
+            "A click may lead to a purchase. Its chance and its usual value follow the item's features, "
+            "and values vary as the log's orders do. Neither depends on the user or the position."
+        )
         lines.append(Assumption(text, fitted=True))
     if tilt := settings.clicks.extra_steepness:
         lines.append(Assumption(f"Position p is examined p^{-tilt:g} times as often as was fitted."))

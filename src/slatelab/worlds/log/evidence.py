@@ -1,6 +1,6 @@
 """A log as the fit reads it: its requests, what each offered and showed, and its features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -50,6 +50,10 @@ class Evidence:
         if train.impressions is not None and (tables.named("request", "offer") or by_request):
             raise InputError(f"{train.name} holds counts, so nothing can be given by request")
 
+        if (
+            tables.today is not None and not by_request
+        ):  # every request may have any item, however late it came
+            tables = replace(tables, today=np.full_like(tables.today, tables.today.max()))
         on_offer = ~np.isin(split.query, split.query[split.listed])  # a query with no list offers all
         on_offer[split.listed] = True
         if listed and listed.request is not None:

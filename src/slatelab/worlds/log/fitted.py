@@ -25,6 +25,7 @@ from slatelab.worlds.log.model.specification import Given, Specification, specif
 from slatelab.worlds.log.model.unknowns import Unknowns
 from slatelab.worlds.log.model.variables import LEVEL, Variables
 from slatelab.worlds.log.money import Money
+from slatelab.worlds.slates.orders import Spending
 
 CLICKS_THAT_SUPPORT = 2  # a pair is supported where an average one would have earned this many
 _NUMBERS_KEPT = 40_000_000  # over all the draws that are kept
@@ -33,7 +34,7 @@ _NUMBERS_KEPT = 40_000_000  # over all the draws that are kept
 class Draw(NamedTuple):
     effects: Effects
     clicks: Browsing
-    per_click: np.ndarray  # (pairs, money metrics)
+    spending: Spending
 
 
 class Stated(NamedTuple):
@@ -71,7 +72,7 @@ class FittedLog:
         )
         self.specification, self.notes = specify(variables, given), variables.notes
         self.posterior, self.forecasts = _fit(evidence, self.specification, model)
-        self.separation, self.money = split.separation(), Money.of(train, split)
+        self.separation, self.money = split.separation(), Money.of(evidence)
         self.examination = self.posterior.examination
         clicks, trials = split.train.by_position.by_pair(self.examination)
         self.unsupported = trials * clicks.sum() / trials.sum() < CLICKS_THAT_SUPPORT
@@ -83,7 +84,9 @@ class FittedLog:
             rng = generator(*names, "log world")
             effects, clicks = self.posterior.draw(rng, *self.forecasts.drift)
             known = Draw(effects, clicks, self.money.draw(rng))
-            kept = min(max(_NUMBERS_KEPT // sum(part.size for part in effects), 16), 256)
+            kept = min(
+                max(_NUMBERS_KEPT // sum(part.size for part in (*effects, *known.spending[:3])), 16), 256
+            )
             self._draws = dict([*self._draws.items(), (names, known)][-kept:])
         return known
 

@@ -35,6 +35,16 @@ _lock = RLock()
 
 
 def load_fitted(settings: LogOptions) -> FittedLog:
+    source, evidence, model = load_evidence(settings)
+    stated = Stated(
+        settings.incumbent_knows is not None, settings.reorder_only, tuple(settings.trusted_features)
+    )
+    key = digest(source, model, tuple(stated), *settings.rankers)
+    return _once(key, lambda: FittedLog(evidence, model, settings.rankers, stated))
+
+
+def load_evidence(settings: LogOptions) -> tuple[str, Evidence, str]:
+    """Also a hash of what it was read from, and the click model to fit."""
     given = dict(settings)
     files = (
         *each_part(settings.path),
@@ -48,12 +58,7 @@ def load_fitted(settings: LogOptions) -> FittedLog:
     if path := settings.candidates:
         source = digest(source, path)
         train, held_out, listed = _once(source, lambda: _with_candidates(path, saved, settings))
-    evidence = _once(digest(source, "evidence"), lambda: Evidence.of(train, held_out, listed))
-    stated = Stated(
-        settings.incumbent_knows is not None, settings.reorder_only, tuple(settings.trusted_features)
-    )
-    key = digest(source, model, tuple(stated), *settings.rankers)
-    return _once(key, lambda: FittedLog(evidence, model, settings.rankers, stated))
+    return source, _once(digest(source, "evidence"), lambda: Evidence.of(train, held_out, listed)), model
 
 
 def _read(settings: LogOptions) -> Saved:

@@ -1,6 +1,7 @@
 """A log's pages as requests, with ids and features. Its parts follow each other, and share their codes."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,8 @@ def logged_tables(logs: Sequence[Log], pairs: Pairs, segments: np.ndarray | None
     tables = Tables(
         pairs.item, last.item_ids, queries, last.user_ids, segments, np.concatenate(ids) if ids else None
     )
+    if times := [log.time for log in logs if log.time is not None]:
+        tables = replace(tables, today=np.concatenate(times) / DAY)
     sides: list[tuple[Level, pd.DataFrame | None, np.ndarray | None]] = [
         ("item", last.item_features, last.item_ids),
         ("user", last.user_features, last.user_ids),

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from slatelab.engine.tables import Tables
 from slatelab.logs.sources import each_part, size_of
 from slatelab.worlds.contract import WorldSettings
 from slatelab.worlds.log.options import LogOptions
@@ -18,6 +19,11 @@ class LogSettings(WorldSettings, LogOptions):
         from slatelab.worlds.log.world import LogWorld
 
         return LogWorld(self)
+
+    def tables(self) -> Tables:
+        from slatelab.worlds.log.loading import load_evidence
+
+        return load_evidence(self)[1].tables
 
     def knowing(self, score_files: list[Path]) -> Self:
         return self.model_copy(update={"rankers": sorted({*self.rankers, *score_files})})

@@ -19,6 +19,7 @@ from slatelab.worlds.log.cures import cure
 from slatelab.worlds.log.describe import assumptions, notes
 from slatelab.worlds.log.loading import load_fitted
 from slatelab.worlds.log.model.offers import Effects, Fitted, pair_log_odds
+from slatelab.worlds.log.money import amounts_of
 from slatelab.worlds.log.options import LogOptions
 from slatelab.worlds.log.support import cost_of_random_pages, distrusted, extrapolates, unsound
 from slatelab.worlds.log.traffic import Traffic
@@ -57,6 +58,9 @@ class LogWorld(SlateWorld):
         if settings.clicks.extra_steepness:  # a factor above 1 moves into the curve, so that none is cut off
             excess = max((trials / np.maximum(tilted, 1e-9)).max(), usual)
             self.tilt, self.assumed = self.tilt * excess, self.assumed / excess
+        scores = np.zeros(0) if evidence.log.score is None else evidence.log.score[self.traffic.rows]
+        amounts = partial(amounts_of, evidence)
+        self.past = PastTraffic(history, self.traffic.impressions, self.traffic.pages, scores, amounts)
         self.cases = self.traffic.cases
         self._best_clicks: dict[tuple[int, int], float] = {}  # by seed and draw
 
@@ -71,7 +75,7 @@ class LogWorld(SlateWorld):
 
     def parts(self, seed: int, run: int, draw: int, days: int) -> Parts:
         fitted, traffic, tables = self.fitted, self.traffic, self.traffic.tables
-        (effects, clicks, per_click), split = fitted.draw(seed, draw), fitted.evidence.split
+        (effects, clicks, spending), split = fitted.draw(seed, draw), fitted.evidence.split
         if self.settings.clicks.extra_steepness:
             clicks = clicks._replace(slots=clicks.slots.copy())
             clicks.slots["examination"] *= self.tilt
@@ -83,7 +87,7 @@ class LogWorld(SlateWorld):
             users=0 if tables.user_ids is None else len(tables.user_ids),
             whole_queries=traffic.whole_queries,
             examination=fitted.examination,
-            past=PastTraffic(split.train.by_position.by_pair, traffic.impressions, traffic.pages),
+            past=self.past,
             feature_names=names,
             own_tables=tables,
             stream=(seed, run),
@@ -112,7 +116,7 @@ class LogWorld(SlateWorld):
             best_clicks,
             self.item_of,
             fitted.unsupported,
-            per_click,
+            spending,
             fitted.money.names,
         )
 

@@ -14,6 +14,7 @@ from slatelab.engine.random import root_key
 from slatelab.engine.tables import Columns
 from slatelab.worlds.attraction import Attraction, Traits
 from slatelab.worlds.contract import Measures, Metric, WorldStage
+from slatelab.worlds.slates.orders import Orders, Spending
 from slatelab.worlds.slates.state import (
     ATTENTION,
     CLICKS,
@@ -46,13 +47,13 @@ class Parts(NamedTuple):
     best_clicks: Callable[[], float]  # a visit's, against which regret is counted
     item_of: np.ndarray  # int32, by candidate: the items on offer, numbered from 0
     unsupported: np.ndarray = np.zeros(0, np.bool_)  # by candidate, where the world was fitted
-    per_click: np.ndarray = np.zeros((0, 0))  # (candidates, money)
+    spending: Spending = Spending()
     money: tuple[str, ...] = ()
 
 
 class SlateStage(WorldStage):
     def __init__(self, parts: Parts, static: bool) -> None:
-        self.parts, self.briefing, self.static = parts, parts.briefing, static
+        self.parts, self.briefing, self.static, self.money = parts, parts.briefing, static, parts.money
 
     @cached_property
     def best_clicks(self) -> float:
@@ -64,29 +65,30 @@ class SlateStage(WorldStage):
     def slates(self, users: np.ndarray | None) -> Slates:
         parts, key = self.parts, root_key(*self.briefing.stream, "clicks")
         exposure = Exposure.empty(parts.item_of, self.briefing.days)
+        earned = np.zeros((len(self.money), self.briefing.slots))
         return Slates(
             parts.traffic,
             parts.attraction(users),
             parts.clicks,
             exposure,
             parts.unsupported,
-            parts.per_click,
+            Orders(parts.spending, earned, root_key(*self.briefing.stream, "orders")),
             key,
         )
+
+    def earned(self, world: WorldState) -> np.ndarray:
+        assert isinstance(world, Slates)
+        return world.orders.earned
 
     def tally(self) -> Tally:
         segments = self.briefing.tables.segment_ids
         return Tally.empty(
-            self.briefing.days, 1 if segments is None else len(segments), MONEY + len(self.parts.money)
+            self.briefing.days, 1 if segments is None else len(segments), MONEY + 2 * len(self.money)
         )
 
     def exported(self, rows: Columns) -> tuple[Columns, Columns]:
-        """A click brings its expected money: no purchases are drawn."""
         clicks, attraction, attention = rows["reward"], rows["attraction"], rows["attention"]
-        money = {
-            name.removesuffix("s"): clicks * self.parts.per_click[rows["candidate"], index]
-            for index, name in enumerate(self.parts.money)
-        }
+        money = {name.removesuffix("s"): rows[name] for name in self.money}
         truth = {"true_attraction": attraction, "true_examination": attention}
         return {"click": clicks} | money, truth | {"true_click_chance": attraction * attention}
 
@@ -101,7 +103,7 @@ class SlateStage(WorldStage):
     def measure_slates(self, exposure: Exposure, visits: np.ndarray, outcomes: np.ndarray) -> Measures:
         by_day, sums = visits.sum(axis=1), outcomes.sum(axis=1)
         daily, overall = sums.T / np.maximum(by_day, 1), sums.sum(axis=0) / max(by_day.sum(), 1)
-        rates = {"clicks": CLICKS} | {name: outcome for outcome, name in enumerate(self.parts.money, MONEY)}
+        rates = {"clicks": CLICKS} | {name: MONEY + 2 * index for index, name in enumerate(self.money)}
         measures = Measures({}, {"visits": by_day})
         for kept, per_visit in (measures.overall, overall), (measures.daily, daily):
             kept |= {name: per_visit[outcome] for name, outcome in rates.items()}
@@ -110,7 +112,7 @@ class SlateStage(WorldStage):
             if len(self.parts.unsupported):
                 kept["unsupported"] = per_visit[UNSUPPORTED] / np.maximum(per_visit[ATTENTION], 1e-300)
         if len(self.parts.unsupported):
-            measures.expected["clicks"] = overall[EXPECTED_CLICKS]
+            measures.expected = {name: overall[outcome + 1] for name, outcome in rates.items()}
         measures.daily["items"], measures.overall["items_last_day"] = exposure.distinct, exposure.distinct[-1]
         measures.overall["gini"] = gini(exposure.items["impressions"])
         measures.overall["attention_gini"] = gini(exposure.items["attention"])

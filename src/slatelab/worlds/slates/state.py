@@ -9,8 +9,9 @@ from slatelab.engine.contract import Day, Page, Reals, Traffic, Visit, arrive, o
 from slatelab.engine.kernels import kernel
 from slatelab.engine.random import Key, child
 from slatelab.worlds.attraction import Attraction, attract, react
+from slatelab.worlds.slates.orders import Orders, buy
 
-CLICKS, EXPECTED_CLICKS, ATTENTION, UNSUPPORTED, MONEY = range(5)  # outcomes; each money metric has one
+CLICKS, EXPECTED_CLICKS, ATTENTION, UNSUPPORTED, MONEY = range(5)  # outcomes; each money metric has two
 
 _EXPOSURE = np.dtype([("impressions", "i8"), ("attention", "f8"), ("seen_until", "i8")])
 
@@ -33,7 +34,7 @@ class Slates(NamedTuple):
     clicks: ClickModel
     exposure: Exposure
     unsupported: np.ndarray  # bool, by candidate; empty unless the world was fitted
-    per_click: np.ndarray  # (candidates, money metrics), likewise
+    orders: Orders
     key: Key
 
     def open_day(self, day: int) -> Day:
@@ -75,6 +76,6 @@ def show(world: Slates, visit: Visit, page: Page, offsets: Reals, outcomes: Real
         candidate = np.uint32(page.slate[slot])
         outcomes[ATTENTION] += page.attention[slot]
         outcomes[UNSUPPORTED] += page.attention[slot] * world.unsupported[candidate]
-        for metric in range(world.per_click.shape[1]):
-            outcomes[MONEY + metric] += page.rewards[slot] * world.per_click[candidate, metric]
+    if len(world.orders.earned):
+        buy(world.orders, page, visit.number, outcomes[MONEY:])
     return len(page.slate)

@@ -6,10 +6,10 @@ from functools import lru_cache
 
 import numpy as np
 
+from slatelab.engine.formula import Formula
 from slatelab.errors import InputError, unknown
 from slatelab.worlds.storefront.catalogue import ATTRIBUTES, Catalogue
 from slatelab.worlds.storefront.features import Sensors, lay_out
-from slatelab.worlds.storefront.formula import Formula
 from slatelab.worlds.storefront.options import ShopOptions
 from slatelab.worlds.storefront.parameters import CATEGORIES, SEGMENTS, record, shares
 from slatelab.worlds.storefront.shelving import aligned, build_index, shelve

@@ -3,8 +3,8 @@
 from itertools import product
 from typing import Protocol
 
+from slatelab.engine.formula import Formula
 from slatelab.errors import InputError, unknown
-from slatelab.worlds.storefront.formula import Formula
 from slatelab.worlds.storefront.parameters import QueryTemplate
 
 MAX_TEMPLATES = 200
@@ -47,4 +47,4 @@ def definitions(settings: Offered) -> dict[str, Formula]:
             texts[f"{name}_{base:g}_{query:g}"] = f"{base} * ({grid.base}) + {query} * ({grid.query})"
     if not 1 <= len(texts) <= MAX_TEMPLATES:
         raise InputError(f"the world offers {len(texts)} templates; offer from 1 to {MAX_TEMPLATES}")
-    return {name: Formula(name, text) for name, text in texts.items()}
+    return {name: Formula(f"template {name!r}", text) for name, text in texts.items()}

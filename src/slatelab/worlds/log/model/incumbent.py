@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtr
 
-from slatelab.engine.tables import Columns
+from slatelab.engine.tables import INCUMBENT_SCORE, Columns
 from slatelab.logs.log import stretches
 from slatelab.worlds.log.model.choices import Choices
 from slatelab.worlds.log.model.preference import Preference
@@ -14,7 +14,7 @@ from slatelab.worlds.log.model.variables import Variables, normal_scores
 Knowledge = Literal["unknown", "page scores", "scores", "nothing"]
 """Its score is logged for no offer, for those that it showed, or for all. Or it knew nothing of the visit."""
 
-SCORE = "score"
+SCORE = INCUMBENT_SCORE
 _IN_ORDER = 0.9  # of neighbours on a page, for a score to be the one that ranked them
 _MOST_OFFERS = 400_000  # in a sample
 

@@ -1,4 +1,4 @@
-"""Boost formulas: arithmetic over columns, worked out from the syntax tree. Nothing is ever executed."""
+"""Formulas: arithmetic over columns, worked out from the syntax tree. Nothing is ever executed."""
 
 import ast
 from collections.abc import Callable, Mapping
@@ -37,9 +37,10 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "abs": lambda x: np.abs(x),
     "min": lambda x, y: np.minimum(x, y),
     "max": lambda x, y: np.maximum(x, y),
-    "mean": lambda x: np.mean(x),
-    "quantile": lambda x, share: np.quantile(x, float(share)),
-    "scaled": lambda x: x / (np.abs(x).max() or 1.0),
+    "fill": lambda x, instead: np.where(np.isfinite(np.asarray(x)), np.asarray(x), np.asarray(instead)),
+    "mean": lambda x: np.mean(_known(x)),
+    "quantile": lambda x, share: np.quantile(_known(x), float(share)),
+    "scaled": lambda x: x / (np.abs(_known(x)).max() or 1.0),
 }
 _NODES = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Name, ast.Load, *_OPERATORS)
 _ALLOWED = (*_NODES, int, float, str)
@@ -48,44 +49,53 @@ _ALLOWED = (*_NODES, int, float, str)
 class Formula:
     """A checked formula. A comparison is 1 where it holds and 0 elsewhere."""
 
-    def __init__(self, template: str, text: str) -> None:
-        self._about = f"template {template!r}, {text[:80]!r}"
+    def __init__(self, subject: str, text: str, constants: Mapping[str, float] | None = None) -> None:
+        """`subject` opens its errors. `constants` are names that stand for numbers."""
+        self._about, constants = f"{subject}, {text[:80]!r}", constants or {}
         if len(text) > _LONGEST:
-            raise self._error(f"a formula may have {_LONGEST} characters at most")
+            raise self.error(f"a formula may have {_LONGEST} characters at most")
         try:
-            self._tree = ast.parse(" ".join(text.splitlines()).strip(), mode="eval").body
+            self.tree = ast.parse(" ".join(text.splitlines()).strip(), mode="eval").body
         except (SyntaxError, ValueError) as error:
-            raise self._error(f"cannot read it: {error.args[0]}") from None
-        nodes = list(ast.walk(self._tree))
+            raise self.error(f"cannot read it: {error.args[0]}") from None
+        nodes = list(ast.walk(self.tree))
         for node in nodes:
             if isinstance(node, ast.Call):
                 if (name := ast.unparse(node.func)) not in _FUNCTIONS:
-                    raise self._error(unknown("function", name, _FUNCTIONS))
+                    raise self.error(unknown("function", name, _FUNCTIONS))
                 if len(node.args) != (count := _FUNCTIONS[name].__code__.co_argcount):
-                    raise self._error(f"{name} takes {count} argument{'s' * (count > 1)}")
+                    raise self.error(f"{name} takes {count} argument{'s' * (count > 1)}")
             elif not isinstance(node.value if isinstance(node, ast.Constant) else node, _ALLOWED):
-                raise self._error("use numbers, columns, + - * / **, comparisons, and, or, not, and if-else")
-        self.names = {node.id for node in nodes if isinstance(node, ast.Name)}
+                raise self.error("use numbers, columns, + - * / **, comparisons, and, or, not, and if-else")
+        self.uses_constants = bool(names_in(self.tree) & constants.keys())
+        try:
+            self.tree = _Substitution(constants).visit(self.tree)
+        except RecursionError:
+            raise self.error("it is nested too deeply") from None
+        self.names = names_in(self.tree)
 
     def __call__(self, columns: Mapping[str, Value]) -> np.ndarray:
         """Its value for each product."""
-        try:
-            with np.errstate(all="ignore"):
-                boosts = self._number(self._tree, columns)
-        except InputError:
-            raise
-        except (ValueError, TypeError, OverflowError, RecursionError) as error:
-            raise self._error(f"cannot work it out: {error}") from None
-        if not np.isfinite(boosts).all():
-            raise self._error(
+        if not np.isfinite(boosts := self.number(self.tree, columns)).all():
+            raise self.error(
                 "it is not a finite number for every product; look for ln(0), x / 0 or blank cells"
             )
         return boosts
 
+    def number(self, node: ast.expr, columns: Mapping[str, Value]) -> np.ndarray:
+        """The value of one of its parts, which may hold NaN."""
+        try:
+            with np.errstate(all="ignore"):
+                return self._number(node, columns)
+        except InputError:
+            raise
+        except (ValueError, TypeError, OverflowError, RecursionError) as error:
+            raise self.error(f"cannot work it out: {error}") from None
+
     def _number(self, node: ast.expr, columns: Mapping[str, Value]) -> np.ndarray:
         value = self._value(node, columns)
         if _is_text(value):
-            raise self._error(f"{ast.unparse(node)} is text; compare it, as in category == 'toys'")
+            raise self.error(f"{ast.unparse(node)} is text; compare it, as in category == 'toys'")
         return np.asarray(value, np.float64)
 
     def _value(self, node: ast.expr, columns: Mapping[str, Value]) -> Value:
@@ -97,7 +107,7 @@ class Formula:
                 return value
             case ast.Name(name):
                 if name not in columns:
-                    raise self._error(unknown("column", name, columns))
+                    raise self.error(unknown("column", name, columns))
                 return columns[name]
             case ast.BinOp(left, operator, right):
                 return _OPERATORS[type(operator)](*numbers(left, right))
@@ -112,18 +122,36 @@ class Formula:
             case ast.Compare(first, relations, rest):
                 sides = [self._value(side, columns) for side in (first, *rest)]
                 return reduce(np.logical_and, map(self._compare, relations, sides, sides[1:]))
-        raise self._error(f"cannot work out {ast.unparse(node)}")
+        raise self.error(f"cannot work out {ast.unparse(node)}")
 
     def _compare(self, relation: ast.cmpop, left: Value, right: Value) -> Value:
         if _is_text(left) != _is_text(right):
-            raise self._error("it compares text with a number")
+            raise self.error("it compares text with a number")
         for word, column in (left, right), (right, left):
             if isinstance(word, str) and isinstance(column, np.ndarray) and word not in column:
-                raise self._error(unknown("value", word, np.unique(column)[:50].tolist()))
+                raise self.error(unknown("value", word, np.unique(column)[:50].tolist()))
         return _OPERATORS[type(relation)](left, right)
 
-    def _error(self, why: str) -> InputError:
+    def error(self, why: str) -> InputError:
         return InputError(f"{self._about}: {why}")
+
+
+class _Substitution(ast.NodeTransformer):
+    def __init__(self, constants: Mapping[str, float]) -> None:
+        self.constants = constants
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return ast.Constant(self.constants[node.id]) if node.id in self.constants else node
+
+
+def names_in(tree: ast.expr) -> set[str]:
+    """Those of columns, and not of functions."""
+    called = [node.func for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and node not in called}
+
+
+def _known(values: np.ndarray) -> np.ndarray:
+    return values[~np.isnan(values)]
 
 
 def _is_text(value: Value) -> bool:
