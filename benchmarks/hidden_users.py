@@ -52,7 +52,15 @@ class TrueAttraction(NamedTuple):
 
 
 def true_clicks(study, case):
-    """Each policy's clicks per visit, on the loaded world's requests but among the hidden users."""
+    """Each policy's clicks per visit."""
+    return {name: float(runs.overall["clicks"].mean()) for name, runs in true_runs(study, case).items()}
+
+
+def true_runs(study, case, spending=None):
+    """Each policy's runs, on the loaded world's requests but among the hidden users.
+
+    `spending` gives the true `Spending` from the fitted one and each candidate's item.
+    """
     loaded, users = study.world.load(), case.users
     tables, briefing = loaded.traffic.tables, loaded.parts(0, 0, 0, study.days).briefing
     request, item = _numbers(tables.request_ids), _numbers(tables.item_ids)[tables.item]
@@ -65,13 +73,18 @@ def true_clicks(study, case):
     clicks = users.clicks._replace(**{name: values[pair] for name, values in by_pair.items() if len(values)})
 
     world = copy.copy(loaded)
-    world.parts = lambda seed, run, draw, days: loaded.parts(seed, run, 0, days)._replace(
-        attraction=lambda users: attraction, clicks=clicks, best_clicks=lambda: 0.0
-    )
+
+    def parts(seed, run, draw, days):
+        fitted = loaded.parts(seed, run, 0, days)
+        money = spending(fitted.spending, item) if spending else fitted.spending
+        return fitted._replace(
+            attraction=lambda users: attraction, clicks=clicks, best_clicks=lambda: 0.0, spending=money
+        )
+
+    world.parts = parts
     policies = [NamedPolicy(*entry) for entry in study.policies.items()]
     played = play_batch(world, policies, study.seed + 1, study.days, list(range(study.runs))).records
-    means = (float(Samples.of(records).overall["clicks"].mean()) for records in played)
-    return dict(zip(study.policies, means, strict=True))
+    return dict(zip(study.policies, map(Samples.of, played), strict=True))
 
 
 def _numbers(ids):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 SOURCE = ROOT / "src" / "slatelab"
-FOUNDATION = ["settings", "files", "errors"]  # below the table
+FOUNDATION = ["settings", "files", "display", "errors"]  # below the table
 
 
 def imports():
@@ -50,7 +50,8 @@ def test_the_libraries_that_are_imported_are_those_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     libraries = {module.partition(".")[0] for _, module in imports()} - sys.stdlib_module_names - {"slatelab"}
     of_extras = {"distributed": "cluster", "gymnasium": "gym"}
-    assert libraries - set(of_extras) == {
+    by_name = {"scikit_learn"}  # a `model` imports the class that it names
+    assert libraries - set(of_extras) | by_name == {
         re.match(r"[\w-]+", line)[0].replace("-", "_") for line in project["dependencies"]
     }
     assert all(name in str(project["optional-dependencies"][extra]) for name, extra in of_extras.items())

@@ -20,6 +20,7 @@ _HOMES = {
     "learn": "slatelab.estimate.poem",
     "export_log": "slatelab.study.export",
     "sample": "slatelab.api.sample",
+    "readout": "slatelab.experiment.readout",
     "check": "slatelab.checker.check",
     "LinearGreedy": "slatelab.policies.linear",
     "LinearThompson": "slatelab.policies.linear",

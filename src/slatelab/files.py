@@ -1,16 +1,17 @@
-"""Writes files whole or not at all, and tables as Parquet or CSV."""
+"""Writes files whole or not at all, tables as Parquet or CSV, and results as JSON."""
 
 import csv
 import gzip
+import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from io import BytesIO, StringIO
 from itertools import chain
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from slatelab.errors import InputError
 
@@ -38,6 +39,21 @@ def replacing(path: str | PathLike[str]) -> Iterator[Path]:
 def check_suffix(path: Path, *suffixes: str) -> None:
     if not path.name.lower().endswith(suffixes):
         raise InputError(f"{path}: end the name with {' or '.join(suffixes)}")
+
+
+def jsonable(value: object) -> Any:
+    """Named tuples as objects, NumPy's numbers as Python's, and null for what is not a finite number."""
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: jsonable(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [jsonable(entry) for entry in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int | str) else str(value)
 
 
 def write_table(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from importlib import import_module
+from os import PathLike
 from pathlib import Path
 from pkgutil import iter_modules
 from typing import Annotated, Any, NamedTuple, TypeVar, overload
@@ -57,7 +58,7 @@ class Settings(BaseModel):
 
 
 class Assumption(NamedTuple):
-    """One plain line of the user model, as a report opens with it."""
+    """One plain line of the user model."""
 
     text: str
     fitted: bool = False
@@ -99,7 +100,7 @@ def problem_with(problem: Mapping[str, Any]) -> str:
 
 
 def _existing_file(path: object, info: ValidationInfo) -> Path:
-    if not isinstance(path, str | Path):
+    if not isinstance(path, str | PathLike):
         raise ValueError("give the file's path as text")
     found = (info.context or {}).get("folder", Path.cwd()) / Path(path).expanduser()
     if not found.is_file():

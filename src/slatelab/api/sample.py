@@ -7,7 +7,14 @@ from slatelab.files import write_table
 
 PAGES = 30_000
 _FEWEST, _MOST = 1_000, 2_000_000
-_FILES = ("log.parquet", "candidates.parquet", "items.csv", "new_model.parquet", "test.parquet")
+_FILES = (
+    "log.parquet",
+    "candidates.parquet",
+    "items.csv",
+    "new_model.parquet",
+    "test.parquet",
+    "test_candidates.parquet",
+)
 
 
 def sample(folder: str | Path, pages: int = PAGES, seed: int = 1) -> list[Path]:
@@ -25,5 +32,5 @@ def sample(folder: str | Path, pages: int = PAGES, seed: int = 1) -> list[Path]:
     for path in filter(Path.exists, paths):
         raise InputError(f"{path} already exists; name another folder")
     shop = Marketplace(seed, pages)
-    frames = shop.files() | {"test": shop.test()}
+    frames = shop.files() | shop.test_files()
     return [write_table(frames[path.stem], path) for path in paths]

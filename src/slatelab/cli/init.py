@@ -15,9 +15,7 @@ def command(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The study file, which must be new.")] = Path(
         "study.toml"
     ),
-    candidates: Annotated[
-        str | None, typer.Option(metavar="FILE", help="What may be shown: item_id, by request_id or query.")
-    ] = None,
+    candidates: options.CandidateLists = None,
     feature: options.Features = None,
     item_features: options.ItemFeatures = None,
     user_features: options.UserFeatures = None,

@@ -16,10 +16,11 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and 
 Features = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="A column of the log that a policy may see.")
 ]
-ItemFeatures = Annotated[
-    str | None, typer.Option(metavar="FILE", help="A table of item_id and features, for a policy.")
+ItemFeatures = Annotated[str | None, typer.Option(metavar="FILE", help="A table of item_id and features.")]
+CandidateLists = Annotated[
+    str | None, typer.Option(metavar="FILE", help="What may be shown: item_id, by request_id or query.")
 ]
-UserFeatures = Annotated[str | None, typer.Option(metavar="FILE", help="The same by user_id.")]
+UserFeatures = Annotated[str | None, typer.Option(metavar="FILE", help="A table of user_id and features.")]
 
 # Of the commands that score a policy on a log.
 Reward = Annotated[

@@ -56,9 +56,9 @@ def _reading(
     ] = None,
 ) -> Reading:
     options = {
-        "columns": column and _pairs("--column", column, "item_id=sku"),
+        "columns": column and pairs("--column", column, "item_id=sku"),
         "events": events,
-        "event_types": event and _pairs("--event", event, "like=click"),
+        "event_types": event and pairs("--event", event, "like=click"),
         "max_unmatched": max_unmatched,
         "first_position": first_position,
         "decimal": decimal,
@@ -67,8 +67,8 @@ def _reading(
     return {name: value for name, value in options.items() if value not in (None, [])}
 
 
-def _pairs(option: str, pairs: list[str], example: str) -> dict[str, str]:
-    for pair in pairs:
+def pairs(option: str, texts: list[str], example: str) -> dict[str, str]:
+    for pair in texts:
         if "=" not in pair:
             raise InputError(f"{option} {pair}: join two names with =, as in {option} {example}")
-    return {left.strip(): right.strip() for left, _, right in (pair.partition("=") for pair in pairs)}
+    return {left.strip(): right.strip() for left, _, right in (pair.partition("=") for pair in texts)}

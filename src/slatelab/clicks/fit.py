@@ -10,6 +10,7 @@ from slatelab.clicks.fitting.choice import fit_model, models
 from slatelab.clicks.fitting.forecast import Score, examination_curve, forecast, score
 from slatelab.clicks.fitting.posterior import Posterior
 from slatelab.clicks.fitting.split import Split, hold_out, split_of
+from slatelab.display import Displayed
 from slatelab.errors import InputError, unknown
 from slatelab.logs.files import Source
 from slatelab.logs.holdout import Holdout
@@ -25,7 +26,7 @@ _DRAWS = 100
 
 
 @dataclass(frozen=True)
-class Fit:
+class Fit(Displayed):
     """A fitted click model. Scores are on the held-out pages, or on the fitted ones if there are none."""
 
     posterior: Posterior
@@ -37,6 +38,8 @@ class Fit:
     predicted_clicks: float  # per page, as is the next
     observed_clicks: float
     separation: Separation
+
+    _report = "slatelab.report.fit:fit_document"
 
     @property
     def model(self) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from slatelab.display import Displayed
 from slatelab.errors import InputError
 from slatelab.estimate.position.attraction import attraction
 from slatelab.estimate.position.examination import Curve, Unidentified, harvested, randomised
@@ -32,11 +33,13 @@ class BiasOptions(ReadOptions):
 
 
 @dataclass(frozen=True)
-class PositionBias:
+class PositionBias(Displayed):
     log: Log
     curves: dict[str, Curve]  # by method, the most trustworthy first
     refused: dict[str, str]  # method -> why this log cannot serve it
     clip: float
+
+    _report = "slatelab.report.commands:bias_document"
 
     @property
     def method(self) -> str:

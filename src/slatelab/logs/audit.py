@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from slatelab.display import Displayed
 from slatelab.logs.files import Source
 from slatelab.logs.incumbent import Incumbent
 from slatelab.logs.log import MONEY, Log
@@ -27,7 +28,7 @@ class Position(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Audit:
+class Audit(Displayed):
     log: Log
     reading: Reading
     pages: int | None  # None for a log of counts
@@ -37,6 +38,8 @@ class Audit:
     positions: list[Position]
     questions: list[Question]
     incumbent: Incumbent
+
+    _report = "slatelab.report.commands:audit_document"
 
     @property
     def rejected(self) -> dict[str, int]:

@@ -70,8 +70,15 @@ LOG_COLUMNS = {
     "randomised": Column("flag", "randomized is_random is_rand random_bool", blank=nan),
     "shuffled": Column("flag", "is_shuffled", blank=nan),
     "score": Column("number", "ranker_score", "ranker_scores scores", blank=nan),
+    "arm": Column(
+        "id",
+        "",
+        "ab_group test_group experiment_arm experiment_group variant variation treatment bucket",
+        blank="",
+    ),
 }
-SERVING = ("randomised", "shuffled", "score")  # may be blank, be missing from some files, or be features too
+# These may be blank, be missing from some files, or be features too.
+SERVING = ("randomised", "shuffled", "score", "arm")
 
 
 def spellings(name: str) -> list[str]:

@@ -16,9 +16,15 @@ if TYPE_CHECKING:
 
 MONEY = ("purchase", "revenue", "margin")
 BY_ROW = ("item", "position", "click", "impressions", "propensity", *MONEY, "reward", "score")
-BY_PAGE = ("query", "user", "segment", "time", "actions", "request_ids", "randomised", "shuffled")
-CODED = ("item", "query", "user", "segment")
+BY_PAGE = ("query", "user", "segment", "time", "actions", "request_ids", "randomised", "shuffled", "arm")
+CODED = ("item", "query", "user", "segment", "arm")
 ID_TABLES = tuple(f"{name}_ids" for name in CODED)
+METRICS = {
+    "clicks": "click",
+    "purchases": "purchase",
+    "revenue": "revenue",
+    "margin": "margin",
+}  # their columns
 MAX_POSITIONS = 1000  # for fitting anything by position
 
 
@@ -76,6 +82,8 @@ class Log:
     randomised: np.ndarray | None = None  # bool, by page: drawn uniformly from the request's candidates
     shuffled: np.ndarray | None = None  # bool, by page: the incumbent's own items in random order
     score: np.ndarray | None = None  # float64, by row: the incumbent's score, NaN if blank
+    arm: np.ndarray | None = None  # int32, by page: of an A/B test. A page outside it has the empty id
+    arm_ids: np.ndarray | None = None
 
     @property
     def pages(self) -> int:
@@ -96,6 +104,11 @@ class Log:
     def present(self, *names: str) -> dict[str, np.ndarray]:
         """Those of these fields that the log has."""
         return {name: values for name in names if (values := getattr(self, name)) is not None}
+
+    def by_page(self, metric: str) -> np.ndarray | None:
+        """Each page's sum of one of `METRICS`, where the log has it and is not one of counts."""
+        column = getattr(self, METRICS[metric]) if metric in METRICS and self.impressions is None else None
+        return None if column is None else np.bincount(self.page_of_row, column, self.pages)
 
     def with_columns(self, columns: Mapping[str, Any]) -> Self:
         return replace(self, **columns)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 ITEMS, QUERIES, SLOTS, DAYS, TEST_DAYS = 600, 120, 8, 28, 14
+UNITS = 1.4  # in an order, on average
 _MATCHES, _RETRIEVED, _RANDOM = 30, 20, 0.05
 _CATEGORIES = np.array(["audio", "bags", "garden", "kitchen", "lighting", "outdoors", "shoes", "toys"])
 _START, _DAY = np.datetime64("2025-09-01T00:00:00"), 86_400
@@ -44,7 +45,7 @@ class Marketplace:
                 "price": self.price,
                 "stars": stars,
                 "high_margin": (self.margin_rate >= 0.3).astype(int),
-                "launch_date": _START.astype("datetime64[D]") + self.launch,
+                "launch_date": np.datetime_as_string(_START.astype("datetime64[D]") + self.launch),
             }
         )
         merit = self._blur(rng.gamma(10, 0.1, brand.max() + 1)[brand] * (stars / 4) ** 1.5, 0.25)
@@ -91,7 +92,7 @@ class Marketplace:
         slates = np.take_along_axis(searches.offers, np.argsort(-scores)[:, :SLOTS], 1)
         click, page = (clicks or self.clicks)(searches, slates), np.repeat(np.arange(len(slates)), SLOTS)
         purchase = click * (rng.random(slates.shape) < self.conversion[slates])
-        revenue = purchase * self.price[slates] * rng.geometric(0.7, slates.shape)
+        revenue = purchase * self.price[slates] * rng.geometric(1 / UNITS, slates.shape)
         columns = {
             "request_id": searches.number[page],
             "timestamp": _START + searches.second[page],
@@ -113,27 +114,35 @@ class Marketplace:
         searches = self.searches(self.pages, 0, DAYS)
         scores, random = self.scores("incumbent", searches), self.rng.random(self.pages) < _RANDOM
         served = np.where(random[:, None], self.rng.random(scores.shape), scores)
-        offers = pd.DataFrame(
-            {"request_id": np.repeat(searches.number, _RETRIEVED), "item_id": ids("i", searches.offers)}
-        )
-        match = self._text_match[searches.query[:, None], searches.offers]
+        candidates = self._candidates(searches, scores)
         return {
             "log": self.log(searches, served, clicks).assign(randomised=np.repeat(random, SLOTS)),
-            "candidates": offers.assign(score=scores.ravel(), text_match=match.ravel()),
+            "candidates": candidates,
             "items": self.items,
-            "new_model": offers.assign(score=self.scores("new_model", searches).ravel()),
+            "new_model": candidates[["request_id", "item_id"]].assign(
+                score=self.scores("new_model", searches).ravel()
+            ),
         }
 
-    def test(self) -> pd.DataFrame:
+    def test_files(self) -> dict[str, pd.DataFrame]:
         """The next two weeks, with half of the users on the new model."""
         searches = self.searches(self.pages * TEST_DAYS // DAYS, DAYS, TEST_DAYS, self.pages)
         treated = (self.rng.random(len(self.visits)) < 0.5)[searches.user]
-        scores = np.where(
-            treated[:, None], *(self.scores(name, searches) for name in ("new_model", "incumbent"))
-        )
-        return self.log(searches, scores).assign(
-            arm=np.repeat(np.where(treated, "new_model", "control"), SLOTS)
-        )
+        new, old = (self.scores(name, searches) for name in ("new_model", "incumbent"))
+        arm = np.repeat(np.where(treated, "new_model", "control"), SLOTS)
+        return {
+            "test": self.log(searches, np.where(treated[:, None], new, old)).assign(arm=arm),
+            "test_candidates": self._candidates(searches, old).assign(new_score=new.ravel()),
+        }
+
+    def _candidates(self, searches: Searches, scores: np.ndarray) -> pd.DataFrame:
+        columns = {
+            "request_id": np.repeat(searches.number, _RETRIEVED),
+            "item_id": ids("i", searches.offers),
+            "score": scores.ravel(),
+            "text_match": self._text_match[searches.query[:, None], searches.offers].ravel(),
+        }
+        return pd.DataFrame(columns)
 
     def _affordable(self, budget: np.ndarray, items: np.ndarray) -> np.ndarray:
         return 0.3 + 1.2 / (1 + (np.log(self.price[items] / budget[:, None]) / 0.7) ** 2)

@@ -1,9 +1,12 @@
-"""Reads what a log says of how its pages were served: which were random or shuffled, and the scores."""
+"""Reads what a log says of how its pages were served: random or shuffled, by which arm, and their scores."""
 
 import numpy as np
 
-from slatelab.errors import InputError
+from slatelab.errors import InputError, unknown
 from slatelab.logs.columns import LOG_COLUMNS, SERVING
+from slatelab.logs.hints import column_option
+from slatelab.logs.ids import encode, id_table
+from slatelab.logs.log import Log
 from slatelab.logs.pages import Arrangement
 from slatelab.logs.sheet import Sheet
 from slatelab.logs.values import numbers
@@ -11,20 +14,42 @@ from slatelab.logs.values import numbers
 
 def serving_columns(sheet: Sheet, layout: Arrangement) -> dict[str, np.ndarray]:
     """Those of `SERVING` that the sheet has."""
-    fields = {}
+    fields: dict[str, np.ndarray] = {}
     for name in SERVING:
         if not sheet.filled(name):
             if name in sheet.columns:  # trackers have a place for it, used or not
                 sheet.reading.columns.pop(name, None)
             continue
         try:
-            values = numbers(sheet, name, LOG_COLUMNS[name])[layout.source]
+            fields |= _arms(sheet, layout) if name == "arm" else _numeric(sheet, name, layout)
         except InputError as error:
             leave_out(sheet, name, error)
-        else:
-            if not np.isnan(values).all():
-                fields[name] = values if name == "score" else _marked(sheet, name, values, layout.starts)
     return fields
+
+
+def arm_code(log: Log, name: str, setting: str) -> int:
+    if log.arm_ids is None:
+        notes = "".join(
+            f" {note}" for note in (log.reading.notes if log.reading else ()) if "log's arm" in note
+        )
+        raise InputError(
+            f"{log.name}: it has no column 'arm'; name yours with {column_option('arm', 'THEIRS')}.{notes}"
+        )
+    if not name or name not in (arms := log.arm_ids.tolist()):
+        raise InputError(f"{setting}: {unknown('arm', name, [arm for arm in log.arm_ids[:30] if arm])}")
+    return arms.index(name)
+
+
+def _arms(sheet: Sheet, layout: Arrangement) -> dict[str, np.ndarray]:
+    codes = layout.by_page(sheet, "arm", encode(sheet, "arm", LOG_COLUMNS["arm"]))
+    return {"arm": codes, "arm_ids": id_table(sheet, "arm")}
+
+
+def _numeric(sheet: Sheet, name: str, layout: Arrangement) -> dict[str, np.ndarray]:
+    values = numbers(sheet, name, LOG_COLUMNS[name])[layout.source]
+    if np.isnan(values).all():
+        return {}
+    return {name: values if name == "score" else _marked(sheet, name, values, layout.starts)}
 
 
 def leave_out(sheet: Sheet, name: str, error: InputError) -> None:

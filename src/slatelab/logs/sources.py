@@ -4,7 +4,9 @@ import glob
 import hashlib
 import os
 from dataclasses import dataclass, field, fields
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
@@ -12,6 +14,7 @@ from pydantic import PlainValidator, ValidationInfo
 
 from slatelab.engine.sources import digest
 from slatelab.errors import InputError
+from slatelab.files import write_table
 from slatelab.logs.log import Log
 
 
@@ -25,6 +28,14 @@ class InMemory:
 
     def __repr__(self) -> str:
         return f"{'log' if isinstance(self.content, Log) else 'frame'} {self.stamp}"
+
+    def __fspath__(self) -> str:
+        """For what takes only a file: the frame as one, which lasts as long as the process."""
+        if isinstance(self.content, Log):
+            raise ValueError("give a file or a frame, not a Log")
+        if not (path := Path(_scratch().name, f"frame-{self.stamp[:8]}.parquet")).exists():
+            write_table(as_pandas(self.content), path)
+        return str(path)
 
 
 Parts: TypeAlias = Path | InMemory | tuple[Path | InMemory, ...]
@@ -53,6 +64,19 @@ def readable(parts: Parts) -> Any:
     """What `read_log` takes."""
     found = [part.content if isinstance(part, InMemory) else part for part in each_part(parts)]
     return found if len(found) > 1 else found[0]
+
+
+@cache
+def _scratch() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix="slatelab-")
+
+
+def as_pandas(frame: Any) -> Any:
+    from slatelab.logs.files import open_frame
+    from slatelab.logs.sql import database
+
+    with database() as db:
+        return db.sql(f"FROM {open_frame(db, frame, 'the frame').relation}").df()
 
 
 def _stamp(value: object) -> object:

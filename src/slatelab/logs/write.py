@@ -54,7 +54,8 @@ def to_frame(log: Log, extra: Mapping[str, np.ndarray] | None = None) -> pd.Data
     further = log.context | features | dict(extra or {})
     for name, values in log.present(*SERVING).items():
         if name not in further:  # otherwise it was also read as a feature, or has been replaced
-            columns[name] = values if name == "score" else values[page]
+            by_row = values if name == "score" else values[page]
+            columns[name] = pd.Categorical.from_codes(by_row, log.arm_ids) if name == "arm" else by_row
     for name, values in further.items():
         if name in columns or len(values) != log.rows:
             raise InputError(

@@ -73,6 +73,11 @@ class PolicySettings(Settings):
         """Raises InputError where it names a feature that the world lacks, or one that does not suit."""
 
     @property
+    def features_named(self) -> set[str]:
+        """Those by which its rules arrange a page."""
+        return set()
+
+    @property
     def learns(self) -> bool:
         return not (self.frozen or self.fixed)
 

@@ -32,6 +32,15 @@ def lift(interval: Interval) -> str:
     return mean if low == MISSING else f"{mean} ({low} to {high})"
 
 
+def change(interval: Interval, noun: str) -> str:
+    """As in +1,200 clicks (+790 to +1,600), to two figures of the largest part."""
+    size = max((abs(part) for part in interval if math.isfinite(part)), default=0.0)
+    places = 1 - math.floor(math.log10(size)) if size else 0
+    places += interval.high - interval.low < 10.0 ** (1 - places) / 2
+    mean, low, high = (f"{round(part, places) + 0.0:+,.{max(places, 0)}f}" for part in interval)
+    return f"{mean} {noun}" + f" ({low} to {high})" * math.isfinite(interval.low)
+
+
 def span(interval: Interval, form: str, missing: str = MISSING) -> str:
     """As in 0.52 (0.48 to 0.57), in this format."""
     mean, low, high = Interval.of(*interval)

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from slatelab.display import Displayed
 from slatelab.report.blocks import Document, Facts, Plot, Section
 from slatelab.study.analysis.summary import CellResult, summary, tables
 from slatelab.study.file.text import StudyText
@@ -17,8 +18,10 @@ if TYPE_CHECKING:
 Sections = Callable[[], Iterable[Section]]
 
 
-class Result:
+class Result(Displayed):
     """A finished study. Its tables and figures are made when first asked for."""
+
+    _report = "slatelab.report.result:Result.document"
 
     def __init__(
         self, text: StudyText, cells: Sequence[CellResult], sections: Sections, brief: Sections, reused: int

@@ -16,6 +16,7 @@ from slatelab.engine.marks import Function
 from slatelab.engine.tables import INCUMBENT_SCORE, Columns, Tables
 from slatelab.settings import Assumption, Settings, one_of
 from slatelab.stats.interval import Interval
+from slatelab.stats.power import LogNoise
 
 MAX_SLATE = 200
 MAX_ITEMS = 10_000_000
@@ -28,6 +29,11 @@ _VISITS_PER_BLOCK = 250_000
 class Metric(NamedTuple):
     label: str  # as an axis or a column names it: "clicks per visit"
     higher_is_better: bool = True
+
+    @property
+    def amount(self) -> str | None:
+        """What adds up over visits, as in "clicks"."""
+        return self.label.removesuffix(" per visit") if self.label.endswith(" per visit") else None
 
 
 class Need(Enum):
@@ -154,6 +160,7 @@ class World(ABC):
     distrusted: Mapping[Path, str] = {}  # score files whose policies get no figures, each with the reason
     extrapolates = False  # nothing checks what it says of the items that its log barely knows
     random_pages: Interval | None = None  # the lift of a log's random and shuffled pages on its clicks
+    real_per_day: int | None = None  # visits, where its runs do not count them or play only a part
     uncertain: ClassVar[bool] = False  # stages are draws from a posterior, and intervals must span it
 
     @abstractmethod
@@ -179,6 +186,14 @@ class World(ABC):
         """The cheapest way to bring the error of a lift down this far, unless it is more of the same log."""
         return None
 
+    def noise(self, metric: str) -> LogNoise | None:
+        """That of an A/B test among real users, where it knows any."""
+        return None
+
+    def rests_on(self, metric: str, score_file: Path | None, unsupported: float) -> list[str]:
+        """What a lift most rests on, the weightiest first, given its policy's file and `unsupported`."""
+        return ["The users are made up, and yours may differ."]
+
     @abstractmethod
     def assumptions(self) -> list[Assumption]:
         """The user model, in a few plain lines."""
@@ -201,6 +216,11 @@ class WorldSettings(Settings):
     def tables(self) -> Tables | None:
         """Its ids and features, where those can be had far sooner than the world."""
         return None
+
+    def instances(self, count: int) -> list[Self]:
+        """Where each run draws a world of its own, the settings of so many that stay fixed."""
+        is_drawn = dict(self).get("seed", 0) is None
+        return [self.model_copy(update={"seed": seed}) for seed in range(count)] if is_drawn else [self]
 
     def knowing(self, score_files: list[Path]) -> Self:
         """These settings for a study whose policies rank by these files."""

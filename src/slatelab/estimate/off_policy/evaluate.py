@@ -25,6 +25,7 @@ from slatelab.logs.log import Log
 from slatelab.logs.read import read_log
 from slatelab.logs.score_file import Scores, read_scores
 from slatelab.logs.selection import refuse_clicked_pages_only
+from slatelab.logs.sources import stamped
 from slatelab.policies.contract import AnyPolicySettings, PolicySettings
 from slatelab.policies.deploy import NamedPolicy, deploy
 from slatelab.policies.random import RandomSettings
@@ -148,4 +149,6 @@ def _policy(target: _Target, name: str | None) -> PolicySettings | None:
         if name is not None and name not in policies:
             raise InputError(f"{source}: {unknown('policy', name, policies)}")
         target = policies[name or next(iter(policies))]
+    if isinstance(target, Mapping) and target.get("kind") == "scores" and "path" in target:
+        target = {**target, "path": stamped(target["path"])}
     return validated(AnyPolicySettings, target, source, folder)

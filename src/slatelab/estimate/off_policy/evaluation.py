@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from slatelab.display import Displayed
 from slatelab.estimate.off_policy.importance import (
     Predictions,
     Rows,
@@ -37,7 +38,7 @@ MOST_WEIGHT_SHARE = 0.05
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Displayed):
     """What a target would have earned per page on the logged traffic."""
 
     estimates: dict[str, Interval]  # by estimator; empty intervals where the target is unsupported
@@ -57,6 +58,8 @@ class Evaluation:
     steps: int | None = None  # in a replay, the rows that the policy learned from
     skipped: dict[str, str] = field(default_factory=dict)  # estimator -> why this log cannot serve it
     assumptions: list[str] = field(default_factory=list)
+
+    _report = "slatelab.report.commands:evaluation_document"
 
     @property
     def reliable(self) -> bool:

@@ -53,6 +53,14 @@ class RuleSettings(PolicySettings):
     def reads_score(self) -> bool:
         return bool((formula := self._formula()) and "score" in formula.names)
 
+    @property
+    def features_named(self) -> set[str]:
+        return {
+            *(formula.names if (formula := self._formula()) else ()),
+            *self.at_most,
+            *(self.diversity_by or ()),
+        }
+
     def needs(self) -> dict[Need, str]:
         return ({Need.ITEMS: "a rule"} if self.has_rules else {}) | super().needs()
 

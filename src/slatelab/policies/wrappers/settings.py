@@ -109,6 +109,10 @@ class RankerSettings(RuleSettings):
             raise InputError(f"new_item_days needs a log with times, and a {LAUNCH_DATE} in item_features")
 
     @property
+    def features_named(self) -> set[str]:
+        return super().features_named | ({LAUNCH_DATE} if self.new_item_slots else set())
+
+    @property
     def learns(self) -> bool:
         return not self.frozen and bool(not self.fixed or self.fairness or self.new_item_slots)
 

@@ -8,39 +8,68 @@ from slatelab.report.cells import by_cell
 from slatelab.study.analysis.findings import Cell, Findings
 from slatelab.study.file.settings import AbTest
 
-ORDER = 70
-_HEADER = [
-    "traffic in each arm",
-    "days",
-    "visits in each arm",
-    "lift it can find",
-    "lift it should see",
-    "power for that",
-]
+ORDER = 25
+_WORTH_SAYING = 0.95
+_SOURCES = {
+    "users": "The noise is that of splitting the log's own users at random.",
+    "visits": "The noise is that of splitting the log's pages at random. It has no user ids, and "
+    "a test that is split by user will be noisier.",
+    "simulation": "The noise is the spread over simulated tests in one world.",
+}
 
 
 def sections(findings: Findings) -> Iterator[Section]:
     yield from by_cell(findings, "A/B test plan", _blocks)
 
 
+def ab_test_line(cell: Cell) -> str:
+    """The plan with the most traffic, in a sentence or two."""
+    plan, study = max(cell.ab_test, key=lambda plan: plan.share), cell.study
+    traffic = f"With {plan.share:.0%} of {plan.visits_per_day:,.0f} visits a day in each arm"
+    reach = f"{_days(study.days)} can find a lift of {plan.detectable_lift:.1%}"
+    if plan.days_at_expected:
+        line = f"{traffic}, it takes {_days(plan.days_at_expected)} to find the expected lift, and {reach}."
+    else:
+        line = f"{traffic}, no length of test is likely to find the expected lift: {reach}."
+    if (cuped := plan.cuped) and cuped.detectable_lift < _WORTH_SAYING * plan.detectable_lift:
+        sooner = f"{_days(cuped.days_at_expected)} and " if cuped.days_at_expected else ""
+        line += " Allowing for each user's earlier behaviour (CUPED) makes that "
+        line += f"{sooner}{cuped.detectable_lift:.1%}."
+    return line
+
+
+def _days(count: int) -> str:
+    return f"{count:,} day{'s' * (count != 1)}"
+
+
 def _blocks(cell: Cell) -> list[Block]:
-    study = cell.study
+    if not cell.ab_test:
+        return []
+    study, first = cell.study, cell.ab_test[0]
+    header = [
+        "traffic in each arm",
+        "lift it should see",
+        "days to find that",
+        f"days to find {study.useful_lift:.1%}",
+        f"lift that {_days(study.days)} can find",
+        f"power after {_days(study.days)}",
+    ]
     rows = [
         [
-            f"{plan.share:.0%}",
-            str(plan.days or f"over {study.days}"),
-            f"{plan.visits:,.0f}",
-            f"{plan.detectable_lift:.1%}",
+            f"{plan.share:.0%}{label}",
             numbers.lift(plan.expected_lift),
-            f"{plan.power_at_expected:.0%}",
+            *(f"{days:,}" if days else "never" for days in (reach.days_at_expected, reach.days)),
+            f"{reach.detectable_lift:.1%}",
+            "" if label else f"{plan.power_at_expected:.0%}",
         ]
         for plan in cell.ab_test
+        for label, reach in (("", plan), (", with CUPED", plan.cuped))
+        if reach
     ]
-    test = study.ab_test or AbTest()
     caption = (
-        f"Days for {test.power:.0%} power at a lift of {study.useful_lift:.1%}, in a two-sided test at 5% of "
-        f"{cell.decision.policy} against {study.incumbent}. Each row is from {test.runs} simulated tests, "
-        "in which a policy learns from its own share of traffic alone. The other columns are at that day, "
-        "or at the last."
+        f"For {(study.ab_test or AbTest()).power:.0%} power in a two-sided test at 5% of {first.policy} "
+        f"against {study.incumbent}, at {first.visits_per_day:,.0f} visits a day in all. "
+        f"{_SOURCES[first.variance_from]} A policy learns from its own share of traffic alone. Where the "
+        'same users keep returning, more days add little: "never" means that it takes more users.'
     )
-    return [Table("ab-test", _HEADER, rows, caption)] if rows else []
+    return [Table("ab-test", header, rows, caption)]

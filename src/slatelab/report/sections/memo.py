@@ -5,15 +5,17 @@ from collections.abc import Iterator
 from slatelab.report import numbers
 from slatelab.report.blocks import Facts, Headline, Section, Table
 from slatelab.report.cells import by_cell
+from slatelab.report.sections.ab_test import ab_test_line
 from slatelab.report.sections.stress import flip_text
 from slatelab.study.analysis.comparison import Comparison
 from slatelab.study.analysis.decision import EarlyCost
 from slatelab.study.analysis.findings import Cell, Findings
 
-ORDER = 10
+ORDER = 0
 _FAR_FROM_THE_LOG = 0.5
 _GUARDRAILS = {"broken": "breaks the one on", "unclear": "may break the one on"}
-_CHECKS = {"pass": "Reproduced.", "too_little_data": "Too little data to check."}
+_MOST_AMOUNTS, _MOST_ASSUMPTIONS = 3, 2
+_NO_AMOUNTS = ("regret", "reward", "final_gmv", "final_reward")
 
 
 def sections(findings: Findings) -> Iterator[Section]:
@@ -21,8 +23,7 @@ def sections(findings: Findings) -> Iterator[Section]:
         found = [(cell.world.unsound, *cell.comparison.distrusted.values()) for cell in findings.cells]
         reasons = dict.fromkeys(("Why", reason) for each in found for reason in each if reason)
         yield Section("Verdict", [_across_cells(findings), *[Facts(list(reasons))] * bool(reasons)])
-    rerun = [("Run again", findings.text.command)] if findings.text.command else []
-    yield from by_cell(findings, "Verdict", lambda cell: [headline(cell), Facts([*_facts(cell), *rerun])])
+    yield from by_cell(findings, "Verdict", lambda cell: [headline(cell), Facts(list(_facts(cell)))])
 
 
 def headline(cell: Cell) -> Headline:
@@ -70,6 +71,13 @@ def _winner(comparison: Comparison) -> str:
 
 def _facts(cell: Cell) -> Iterator[tuple[str, str]]:
     comparison, decision = cell.comparison, cell.decision
+    stated = decision.policy if decision.policy and not comparison.withheld else None
+    if stated and (weekly := _weekly(comparison, stated)):
+        yield "In a week", weekly
+    if stated and decision.action != "keep":
+        yield "It rests on", " ".join(_rests_on(cell, stated)[:_MOST_ASSUMPTIONS])
+    if cell.ab_test:
+        yield "A/B test", ab_test_line(cell)
     if comparison.candidates:
         yield "Winner", _winner(comparison)
     if decision.collect:
@@ -79,20 +87,10 @@ def _facts(cell: Cell) -> Iterator[tuple[str, str]]:
             yield "No lift", f"For {name}. {reason}"
     if decision.action == "keep" and decision.policy:
         yield "Why", f"No allowed candidate's interval reaches a lift of {cell.study.useful_lift:.1%}."
-    if (held_out := comparison.world.calibration) and held_out.status != "fail":
-        yield "Held-out period", f"{_CHECKS[held_out.status]} {held_out.message}"
     if comparison.withheld:
         return
-    if (cost := comparison.world.random_pages) is not None:
-        yield (
-            "Random pages",
-            f"They changed the log's clicks by {numbers.lift(cost)}. The lifts leave them out.",
-        )
     if decision.early_cost and decision.action != "keep":
         yield "Early cost", _early_cost(decision.early_cost, comparison)
-    if decision.policy and "unsupported" in comparison.world.metrics:
-        share = comparison.level(decision.policy, "unsupported").mean
-        yield "Support", f"{share:.0%} of {decision.policy}'s exposure is of items that the log barely knows."
     for second in cell.off_policy:
         if second.estimated and second.disagrees:
             lifts = (
@@ -126,8 +124,42 @@ def _facts(cell: Cell) -> Iterator[tuple[str, str]]:
             f"No rival overtakes {cell.stress.leader} beyond the intervals, along any one range of [stress]."
         )
         yield "It would flip if", f"{'; '.join(flips[:3])}." if flips else holds
-    if cell.ab_test:
-        yield "A/B test", _ab_test(cell)
+
+
+def _weekly(comparison: Comparison, policy: str) -> str | None:
+    """The change in clicks and money, were the policy to serve all of the traffic."""
+    metrics, visits = comparison.world.metrics, 7 * comparison.visits_per_day
+    names = [
+        name for name in (comparison.metric, *metrics) if metrics[name].amount and name not in _NO_AMOUNTS
+    ]
+    names = [
+        name
+        for name in dict.fromkeys(names)
+        if name != "purchases" or len(set(names)) <= _MOST_AMOUNTS or name == comparison.metric
+    ]
+    changes = [
+        numbers.change(
+            comparison.lift(policy, metric=name).times(abs(level) * visits), str(metrics[name].amount)
+        )
+        for name in names[:_MOST_AMOUNTS]
+        if (level := comparison.level(comparison.baseline, name).mean)
+    ]
+    return f"At {visits:,.0f} visits, {policy} would bring {numbers.listing(changes)}." if changes else None
+
+
+def _rests_on(cell: Cell, policy: str) -> list[str]:
+    """The stress test's weightiest assumption comes first, if it moves the lift by more than its interval."""
+    comparison = cell.comparison
+    unsupported = comparison.level(policy, "unsupported").mean if "unsupported" in cell.world.metrics else 0.0
+    lines = cell.world.rests_on(comparison.metric, cell.study.policies[policy].score_file, unsupported)
+    lift = comparison.lift(policy)
+    if cell.stress and (sweep := cell.stress.sweeps[0]).swing > lift.high - lift.mean:
+        least, most = (pick(sweep.steps, key=lambda step: step.lift.mean) for pick in (min, max))
+        ends = [
+            f"{numbers.percent(step.lift.mean)} at {numbers.setting(step.value)}" for step in (least, most)
+        ]
+        lines.insert(0, f"The setting {sweep.key}: the lift is {numbers.listing(ends)}.")
+    return lines
 
 
 def _early_cost(cost: EarlyCost, comparison: Comparison) -> str:
@@ -139,26 +171,6 @@ def _early_cost(cost: EarlyCost, comparison: Comparison) -> str:
         return f"{worst} It does not break even in {comparison.study.days} days."
     span = f"day {cost.earliest} to {cost.latest}" if cost.latest else "or perhaps not within the study"
     return f"{worst} It breaks even on day {cost.break_even} ({span})."
-
-
-def _ab_test(cell: Cell) -> str:
-    useful = cell.study.useful_lift
-    plan = min(cell.ab_test, key=lambda plan: (plan.days or float("inf"), plan.detectable_lift))
-    days = cell.study.days
-    expected = _days(plan.days_at_expected) if plan.days_at_expected else f"over {days} days"
-    least = (
-        _days(plan.days)
-        if plan.days
-        else f"{days} days of {(plan.detectable_lift / useful) ** 2:,.1f} times the traffic"
-    )
-    return (
-        f"With {plan.share:.0%} of traffic in each arm, it takes {expected} to find the expected lift, "
-        f"and {least} to find one of {useful:.1%}."
-    )
-
-
-def _days(count: int) -> str:
-    return f"{count:,} day{'s' * (count != 1)}"
 
 
 def _across_cells(findings: Findings) -> Table:

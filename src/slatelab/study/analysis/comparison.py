@@ -75,6 +75,17 @@ class Comparison:
     def runs(self) -> int:
         return len(self.values(self.baseline))
 
+    @property
+    def simulated_per_day(self) -> float:
+        daily = self.samples[self.baseline].daily
+        return float(daily["visits"].mean() if "visits" in daily else self.world.real_per_day or 0)
+
+    @property
+    def visits_per_day(self) -> float:
+        """The real traffic, of which a study may simulate a part."""
+        stated = self.study.ab_test and self.study.ab_test.visits_per_day
+        return stated or self.world.real_per_day or self.simulated_per_day
+
     @cached_property
     def sampling(self) -> Sampling:
         return sampling_of(self.world, self.runs, self.analyses)

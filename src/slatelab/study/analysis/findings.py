@@ -21,7 +21,7 @@ from slatelab.study.file.settings import AbTest, Study
 from slatelab.study.file.text import StudyText
 from slatelab.worlds.contract import World
 
-_RUNS_THAT_RETRAIN = 16
+_WITH_RETRAINING = {"runs": 16, "stress.scenarios": 4, "stress.steps": 2, "stress.runs": 2, "tune.runs": 2}
 
 
 @dataclass
@@ -120,21 +120,24 @@ def run_study(text: StudyText, variants: list[Variant[Study]], runner: Runner) -
         if (policy := cell.decision.policy) and comparison.has_lift(policy):
             if study.stress:
                 cell.stress = stress(variant, comparison, policy, study.stress, runner)
-            if study.ab_test or (world.uncertain and cell.decision.action == "test"):
+            action, asked = cell.decision.action, study.ab_test and not comparison.withheld
+            if (asked and action != "keep") or (world.uncertain and action == "test"):
                 cell.ab_test = plan_ab_test(comparison, policy, study.ab_test or AbTest(), runner)
         cells.append(cell)
     return Findings(text, cells)
 
 
 def _with_runs(cell: Variant[Study], world: World) -> Variant[Study]:
+    """Fills in what the study leaves out. A run that retrains a model takes hundreds of times as long."""
     study = cell.study
-    usual = (
-        _RUNS_THAT_RETRAIN
-        if any(p.retrains for p in study.policies.values())
-        else world.usual_runs(study.days)
-    )
-    runs = study.runs if "runs" in study.model_fields_set else usual
-    return cell if runs == cell.study.runs else cell.changed({"runs": runs})
+    is_slow = any(policy.retrains for policy in study.policies.values())
+    tables = {"": study, "stress": study.stress, "tune": study.tune}
+    changes = {}
+    for path, value in (_WITH_RETRAINING if is_slow else {"runs": world.usual_runs(study.days)}).items():
+        name, _, key = path.rpartition(".")
+        if (table := tables[name]) and key not in table.model_fields_set and dict(table)[key] != value:
+            changes[path] = value
+    return cell.changed(changes) if changes else cell
 
 
 def _check_features(cell: Variant[Study]) -> None:

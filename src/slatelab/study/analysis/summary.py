@@ -1,13 +1,11 @@
 """What any study finds in a cell, as the JSON document and as tidy tables."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
+from slatelab.files import jsonable
 from slatelab.study.file.settings import Common
 from slatelab.study.file.text import StudyText
 from slatelab.worlds.contract import World
@@ -44,7 +42,7 @@ def summary(text: StudyText, cells: Sequence[CellResult]) -> dict[str, Any]:
     worst = min(checks, key=lambda c: ("fail", "too_little_data", "pass").index(c.status), default=None)
     found = [{"settings": cell.settings} | cell.summary() for cell in cells]
     whole = {"format": FORMAT, "study": text.name, "hash": text.hash, "cells": found, "calibration": worst}
-    return {key: _jsonable(value) for key, value in whole.items()}
+    return jsonable(whole)
 
 
 def tables(cells: Sequence[CellResult]) -> dict[str, "pd.DataFrame"]:
@@ -57,18 +55,3 @@ def tables(cells: Sequence[CellResult]) -> dict[str, "pd.DataFrame"]:
         for name, columns in cell.columns():
             parts.setdefault(name, []).append(pd.DataFrame({"cell": number, **settings, **columns}))
     return {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items()}
-
-
-def _jsonable(value: object) -> object:
-    """Named tuples as objects, NumPy's numbers as Python's, and null for what is not a finite number."""
-    if hasattr(value, "_asdict"):
-        value = value._asdict()
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {key: _jsonable(entry) for key, entry in value.items()}
-    if isinstance(value, list | tuple):
-        return [_jsonable(entry) for entry in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if value is None or isinstance(value, int | str) else str(value)

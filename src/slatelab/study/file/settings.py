@@ -65,11 +65,11 @@ class Stress(_WithRanges):
     """Assumptions to vary. With no ranges, the world's default stress ranges are tried."""
 
     scenarios: int = Field(16, ge=2, le=4096)
-    """Points at which all of the ranges vary together."""
+    """Points at which all of the ranges vary together. With a `model` that retrains, 4 unless given."""
     steps: int = Field(5, ge=2, le=100)
-    """Points along each range alone, for flip points."""
+    """Points along each range alone, for flip points. With a `model` that retrains, 2 unless given."""
     runs: Runs = 16
-    """Runs at each step. A scenario has a quarter as many."""
+    """Runs at each step. A scenario has a quarter as many. With a `model` that retrains, 2 unless given."""
 
 
 class Tune(_WithRanges):
@@ -78,18 +78,22 @@ class Tune(_WithRanges):
     trials: int = Field(16, ge=2, le=4096)
     """Settings tried for each tuned policy, the written ones among them."""
     runs: Runs = 16
-    """Runs for each trial."""
+    """Runs for each trial. With a `model` that retrains, 2 unless given."""
 
 
 class AbTest(Settings):
     """The A/B test to plan for the recommended policy."""
 
     shares: list[Annotated[float, Field(gt=0, le=0.5)]] = Field([0.1, 0.25, 0.5], max_length=20)
-    """Shares of traffic for each arm. An empty list plans no test."""
+    """Shares of traffic for each arm. An empty list plans no test. For a `model` that retrains, it is `[0.5]`
+    unless given."""
     power: float = Field(0.8, ge=0.5, lt=1)
     """The chance that a two-sided test at 5% finds the smallest useful lift."""
     runs: int = Field(64, ge=32, le=MAX_RUNS)
-    """Simulated tests for each share."""
+    """Simulated tests for each share. A log world takes no more than the study's runs."""
+    visits_per_day: int | None = Field(None, ge=1, le=2**40)
+    """All of your traffic, where the log is a sample of your users. Left out, it is the log's own rate, or
+    the world's if that is higher."""
 
 
 class Common(Settings):

@@ -16,6 +16,7 @@ from slatelab.logs.incumbent import Incumbent
 from slatelab.logs.log import Log
 from slatelab.logs.questions import simulation
 from slatelab.logs.read import read_log
+from slatelab.logs.sources import as_pandas
 from slatelab.logs.write import to_frame
 from slatelab.study.file.text import inline_toml
 from slatelab.worlds.log.settings import LogSettings
@@ -23,11 +24,15 @@ from slatelab.worlds.log.settings import LogSettings
 _FILES = ("path", "events", "candidates", "item_features", "user_features")
 _MOST_VISITS_A_RUN = 100_000  # keeps the first study short
 
+_OFFERS = """\
+# reorder_only = true              # only reorder each logged page, or:
+# candidates = "candidates.csv"    # list what may be shown: item_id, by request_id or query
+"""
 _STUDY = """\
 # Which policy deserves the A/B test? Find out with `slatelab run` and this file's name.
 {findings}
 seed = 1
-runs = 200           # paired runs of each policy, spread over draws from the fit's posterior
+# runs = 200         # paired runs of each policy. Left out, as many as narrow the intervals
 days = {days}            # the length of a run
 baseline = "logged"
 metric = "clicks"    # or {metrics}
@@ -39,9 +44,7 @@ kind = "log"
 tolerance = 0.1      # how far held-out clicks may miss the forecast
 {visits}
 # slate = {slots}         # the most items on a page
-# reorder_only = true              # only reorder each logged page, or:
-# candidates = "candidates.csv"    # list what may be shown, by query and item_id
-# incumbent_knows = "query"        # only if the ranker used nothing but the query and segment
+{offers}# incumbent_knows = "query"        # only if the ranker used nothing but the query and segment
 {tables}
 [world.clicks]
 model = "auto"       # holds all of these; or name one: pbm, trust, cascade, dcm, dbn, ubm, ccm
@@ -56,15 +59,28 @@ kind = "greedy"
 kind = "thompson"
 # start = "cold"     # learn from nothing
 
+# Your own ideas. Take the # off the lines of one, and put in your names.
+# [policies.new_model]             # a model's scores for the log's requests or users
+# kind = "scores"
+# path = "new_model.parquet"
+#
+# [policies.ruled]                 # rules on top of the incumbent, or of any other policy
+# kind = "logged"
+# rerank = "score * (1 + 0.1 * high_margin)"
+# at_most = {{ brand = 2 }}
+# new_item_slots = [4]
+#
+# [policies.nightly]               # a model that is retrained on its own traffic
+# kind = "model"
+# estimator = "sklearn.ensemble.HistGradientBoostingClassifier"
+
 [stress]             # does the winner survive other assumptions? Delete this table to skip the question
-scenarios = 16
-runs = 16
 {ranges}
 """
 
 
 def write_study(log: Source | Log, out: str | Path = "study.toml", **options: Any) -> Path:
-    """`options` are those of `read_log`. No file is ever replaced.
+    """`options` are `candidates`, and those of `read_log`. No file is ever replaced.
 
     A study file cannot name a frame or a Log, so such a log is saved beside it.
     """
@@ -72,17 +88,20 @@ def write_study(log: Source | Log, out: str | Path = "study.toml", **options: An
     given = {key: value for key, value in {"path": log, **options}.items() if value is not None}
     if all(_is_on_disk(given[key]) for key in _FILES if key in given):
         return _write(out, given)
-    read = read_log(log, **options)
+    lists = options.pop("candidates", None)
+    read = read_log(log, **{key: value for key, value in options.items() if value is not None})
     tables = {"item_features": read.item_features, "user_features": read.user_features}
     frames = {key: frame.reset_index() for key, frame in tables.items() if frame is not None}
     frames["path"] = to_frame(replace(read, item_features=None, user_features=None))
+    if lists is not None and not _is_on_disk(lists):
+        frames["candidates"], lists = as_pandas(lists), None
     paths = {key: out.with_name(f"{out.stem}-{'log' if key == 'path' else key}.parquet") for key in frames}
     for path in paths.values():
         _require_new(path)
     with ExitStack() as undo:
         for key, frame in frames.items():
             undo.callback(write_table(frame, paths[key]).unlink)
-        _write(out, {**paths, "features": list(read.features)})
+        _write(out, {**paths, "features": list(read.features)} | ({"candidates": lists} if lists else {}))
         undo.pop_all()
     return out
 
@@ -119,6 +138,7 @@ def _write(out: Path, options: dict[str, Any]) -> Path:
         reading=tomli_w.dumps({key: value for key, value in given.items() if key not in tables}),
         tables="\n" + tomli_w.dumps({"world": tables}) if tables else "",
         visits=visits,
+        offers="" if "candidates" in given else _OFFERS,
         slots=traffic.slots,
         ranges="\n".join(
             f'"world.{key}" = {inline_toml(span)}' for key, span in settings.stress_ranges().items()

@@ -21,7 +21,7 @@ S = TypeVar("S", bound=Settings)
 Overrides = Mapping[str, object] | Iterable[str]
 
 MAX_CELLS = 2_000
-_LOGS = ("path", "events")
+_TABLES = ("path", "events", "candidates", "item_features", "user_features", "rankers", "catalogue")
 
 
 @dataclass(frozen=True)
@@ -78,9 +78,7 @@ class StudyText:
                 _assign(table, key, _copy(value))
             except ValueError as error:
                 raise InputError(f"{self.origin}: {key}: {error}") from error
-        for name, keys in ("world", _LOGS), ("vary", [f"world.{key}" for key in _LOGS]):
-            if isinstance(part := table.get(name), dict):  # a frame is hashed once, not for each variant
-                part |= {key: stamped(part[key]) for key in keys if key in part}
+        _stamp_frames(table)
         return replace(self, table=table)
 
     def grid(self) -> list[dict[str, object]]:
@@ -106,6 +104,23 @@ def _copy(value: object) -> Any:
     if isinstance(value, Mapping):
         return {key: _copy(entry) for key, entry in value.items()}
     return [_copy(entry) for entry in value] if isinstance(value, list | tuple) else value
+
+
+def _stamp_frames(table: dict[str, Any]) -> None:
+    """A frame is hashed once, not for each variant. A plug-in's arguments stay as they were given."""
+    groups = [
+        group for name in ("policies", "loggers", "targets") if isinstance(group := table.get(name), dict)
+    ]
+    policies = [policy for group in groups for policy in group.values() if isinstance(policy, dict)]
+    world = table.get("world")
+    places = [(policy, "path") for policy in policies if policy.get("kind") == "scores"]
+    if isinstance(world, dict) and world.get("kind", "log") in ("log", "storefront"):
+        places += [(world, key) for key in _TABLES]
+    if isinstance(vary := table.get("vary"), dict):
+        places += [(vary, key) for key in vary if str(key).rpartition(".")[2] in _TABLES]
+    for part, key in places:
+        if key in part:
+            part[key] = stamped(part[key])
 
 
 def _is_in_memory(value: object) -> bool:

@@ -10,6 +10,7 @@ from slatelab.worlds.log.options import LogOptions
 from slatelab.worlds.log.traffic import Traffic
 
 _NAMED = 6  # features
+_MUCH_UNSUPPORTED = 0.15  # of a policy's attention
 _REGULARS = "Each visit of a day comes from a different regular, who returns daily."
 _UNSEEN = " Policies see the request's own user, so they cannot tell which regular has tired of what."
 _KNOWLEDGE = {
@@ -81,6 +82,30 @@ def assumptions(fitted: FittedLog, settings: LogOptions, traffic: Traffic) -> li
     return lines
 
 
+def rests_on(
+    fitted: FittedLog, settings: LogOptions, metric: str, score_file: Path | None, unsupported: float
+) -> list[str]:
+    """The weightiest first."""
+    dynamics = settings.dynamics.changes_world
+    is_stated = settings.incumbent_knows and not fitted.contradicted
+    little_known = (
+        f"Items that the log barely knows, {unsupported:.0%} of what it shows, do as their like do."
+    )
+    found = [
+        (is_stated, "The incumbent used nothing but the query and segment, as the study states."),
+        (score_file in fitted.personal_rankers, "The new scores were not trained on this log's clicks."),
+        (dynamics, "Users and items change over time as the study assumes, which no log confirms."),
+        (
+            metric in fitted.money.names,
+            "A click on an item is worth the same, wherever and to whomever it is shown.",
+        ),
+        (unsupported > _MUCH_UNSUPPORTED, little_known),
+        (not dynamics, "Users go on behaving as in the log: no novelty, fatigue or change of season."),
+        (True, "A position draws the same attention, whichever item is put there."),
+    ]
+    return [text for applies, text in found if applies]
+
+
 def _followed(fitted: FittedLog) -> str:
     evidence, dimensions = fitted.evidence, fitted.specification.design.vectors.shape[1]
     levels = ["the day"] * bool(evidence.period.max()) + ["the segment"] * bool(evidence.segments.names)
@@ -117,6 +142,10 @@ def notes(fitted: FittedLog, settings: LogOptions) -> list[str]:
         lines.append(
             "world.incumbent_knows is set aside: a user's pages are more alike than different users' are, "
             "so the incumbent knew more than the query."
+        )
+    if evidence.log.arm is not None and evidence.log.arm.min() < evidence.log.arm.max():
+        lines.append(
+            "The log has several arms, and `logged` serves the pages of all. Choose one with world.arm."
         )
     if others := evidence.log.pages - len(evidence.served):
         lines.append(f"{others:,} random or shuffled pages inform the fit. Visits are drawn from the others.")

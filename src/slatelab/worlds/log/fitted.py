@@ -16,6 +16,7 @@ from slatelab.worlds.log.calibration import Forecasts
 from slatelab.worlds.log.evidence import Evidence
 from slatelab.worlds.log.model.browsing import Browsing
 from slatelab.worlds.log.model.effects import Nested, Variance
+from slatelab.worlds.log.model.likelihood import Observed
 from slatelab.worlds.log.model.memorising import memorised
 from slatelab.worlds.log.model.offers import Effects
 from slatelab.worlds.log.model.parameters import Parameters, Shape
@@ -71,7 +72,7 @@ class FittedLog:
             _first_showings(evidence),
         )
         self.specification, self.notes = specify(variables, given), variables.notes
-        self.posterior, self.forecasts = _fit(evidence, self.specification, model)
+        self.pages, self.posterior, self.forecasts = _fit(evidence, self.specification, model)
         self.separation, self.money = split.separation(), Money.of(evidence)
         self.examination = self.posterior.examination
         clicks, trials = split.train.by_position.by_pair(self.examination)
@@ -116,7 +117,9 @@ def _memorised(
     return {path: sign for path, sign in signs.items() if sign}
 
 
-def _fit(evidence: Evidence, specification: Specification, model: str) -> tuple[Posterior, Forecasts]:
+def _fit(
+    evidence: Evidence, specification: Specification, model: str
+) -> tuple[Observed, Posterior, Forecasts]:
     parameters = Parameters(specification.terms, model, evidence.split.train.whole, _shape(evidence))
     columns = np.column_stack(
         [parameters.periods.start + evidence.period, parameters.groups.start + evidence.segments.group]
@@ -125,7 +128,7 @@ def _fit(evidence: Evidence, specification: Specification, model: str) -> tuple[
     pages, held_out = map(observed.take, np.split(observed.request, [evidence.train.pages]))
     pages = pages if evidence.train.impressions is None else pages.one_by_one()
     posterior = Posterior(Unknowns(specification, parameters, _units(evidence), columns), pages)
-    return posterior, Forecasts.of(posterior, held_out, evidence)
+    return observed, posterior, Forecasts.of(posterior, held_out, evidence)
 
 
 def _rows(evidence: Evidence) -> Rows:

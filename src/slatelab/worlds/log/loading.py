@@ -17,6 +17,7 @@ from slatelab.logs.log import Log, places_in, sort_keys
 from slatelab.logs.options import ReadOptions
 from slatelab.logs.read import read_log
 from slatelab.logs.selection import refuse_clicked_pages_only
+from slatelab.logs.serving import arm_code
 from slatelab.logs.sources import each_part, readable
 from slatelab.worlds.log.candidates import read_candidates
 from slatelab.worlds.log.evidence import Evidence
@@ -28,7 +29,7 @@ from slatelab.worlds.offers import Listed
 T = TypeVar("T")
 
 _READING = tuple(ReadOptions.model_fields)
-_FURTHER = ("path", "holdout", "features", "trusted_features", "item_features", "user_features")
+_FURTHER = ("path", "holdout", "arm", "features", "trusted_features", "item_features", "user_features")
 _KEPT = 8  # a log, its candidates, and some fits
 _recent: dict[str, Any] = {}
 _lock = RLock()
@@ -64,7 +65,9 @@ def load_evidence(settings: LogOptions) -> tuple[str, Evidence, str]:
 def _read(settings: LogOptions) -> Saved:
     path, tables = settings.path, (settings.item_features, settings.user_features, settings.columns)
     if isinstance(path, Path) and path.suffix.lower() == SUFFIX:
-        _refuse_keys(settings, ("holdout", "features", *_READING), f"{path.name} is already read and split")
+        _refuse_keys(
+            settings, ("holdout", "arm", "features", *_READING), f"{path.name} is already read and split"
+        )
         saved = read_world(path)
         _refuse_misleading(saved.train, settings)
         held_out = with_features(saved.held_out, *tables)
@@ -75,6 +78,8 @@ def _read(settings: LogOptions) -> Saved:
     if isinstance(source := readable(path), Log):
         _refuse_keys(settings, [key for key in _READING if key != "columns"], "a Log is already read")
     log = with_features(read_log(source, features=settings.features, **settings.read_options()), *tables)
+    if settings.arm is not None:
+        log = log.take(np.equal(arm_code(log, settings.arm, "world.arm"), np.asarray(log.arm)))
     _refuse_misleading(log, settings)
     return Saved(*hold_out(log, settings.holdout), "auto")
 

@@ -5,13 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from slatelab.engine.tables import Tables
-from slatelab.logs.log import Log
+from slatelab.logs.log import METRICS, Log
 from slatelab.stats.regression import RegressedRates
 from slatelab.worlds.log.evidence import Evidence
 from slatelab.worlds.log.model.variables import normal_scores
 from slatelab.worlds.slates.orders import Spending
 
-COLUMNS = {"purchases": "purchase", "revenue": "revenue", "margin": "margin"}  # the log's, by metric
 _PAIRS_PER_ITEM = 3  # with more, an item's pairs share its purchase rate
 _MOST_ORDERS = 100_000  # whose luck is kept
 
@@ -82,7 +81,7 @@ def orders_in(log: Log) -> np.ndarray:
 
 def amounts_of(evidence: Evidence, name: str) -> tuple[np.ndarray, np.ndarray]:
     """Each fitted row's pair, and its amount of a money metric."""
-    return evidence.split.train.pair, evidence.train.present(COLUMNS[name])[COLUMNS[name]]
+    return evidence.split.train.pair, evidence.train.present(METRICS[name])[METRICS[name]]
 
 
 def _item_features(tables: Tables) -> np.ndarray:

@@ -47,6 +47,8 @@ class LogOptions(ReadOptions):
     holdout: StudyHoldout = 0.2
     """The last share of pages, from 0 to below 1, or a date from which pages are held out. Their clicks check
     the fit and never change it."""
+    arm: str | None = None
+    """In the log of an A/B test, the arm whose pages are read. Left out, all are."""
     tolerance: float = Field(0.1, gt=0)
     """The held-out check fails where clicks clearly miss the forecast by more than this share overall, or by
     twice this share in a position, day, segment or other slice."""

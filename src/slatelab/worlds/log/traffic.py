@@ -35,6 +35,7 @@ class Traffic(NamedTuple):
     slots: int
     per_day: int
     week: np.ndarray  # each weekday's share of the usual traffic, from the day after the log ends
+    logged_per_day: int  # 0 where the log does not say
 
     @staticmethod
     def of(evidence: Evidence, settings: LogOptions) -> "Traffic":
@@ -62,7 +63,13 @@ class Traffic(NamedTuple):
         has_pages = choices.whole or evidence.train.impressions is not None
         requests["slots"] = np.minimum(offered, np.minimum(lengths, slots) if has_pages else slots)
         per_day, week = _by_day(evidence.log)
-        sizes = whole_queries, slots, settings.visits_per_day or per_day, week
+        sizes = (
+            whole_queries,
+            slots,
+            settings.visits_per_day or per_day or VISITS_WITHOUT_A_RATE,
+            week,
+            per_day,
+        )
         return Traffic(requests, offers, pages, like, rows, served, tables, impressions, *sizes)
 
     @property
@@ -101,10 +108,10 @@ def _pages_from_counts(evidence: Evidence) -> tuple[np.ndarray, np.ndarray, np.n
 
 
 def _by_day(log: Log) -> tuple[int, np.ndarray]:
-    """Visits a day, and their pattern over the week where the log has a whole one."""
+    """Visits a day, or 0 if it cannot tell, and their pattern over the week where the log has a whole one."""
     time, flat = log.time, np.ones(7)
     if time is None:
-        return VISITS_WITHOUT_A_RATE, flat
+        return 0, flat
     visits = (
         np.ones(log.pages)
         if log.impressions is None
@@ -112,7 +119,7 @@ def _by_day(log: Log) -> tuple[int, np.ndarray]:
     )
     span, moments = np.ptp(time) / DAY, len(np.unique(time))
     if span < 1:
-        return VISITS_WITHOUT_A_RATE, flat
+        return 0, flat
     per_day = max(round(visits.sum() / (span * moments / (moments - 1))), 1)
     day = (time // DAY - time.max() // DAY - 1).astype(np.int64)  # -1 is the last
     whole = np.arange(day.min() + 1, -1)  # the first and last days may be cut short

@@ -1,6 +1,7 @@
 """The log world as a study sees it."""
 
 from functools import partial
+from pathlib import Path
 from typing import cast
 
 import numpy as np
@@ -11,15 +12,17 @@ from slatelab.engine.briefing import Briefing, PastTraffic
 from slatelab.engine.random import root_key
 from slatelab.logs.log import Log
 from slatelab.settings import Assumption
+from slatelab.stats.power import LogNoise
 from slatelab.worlds.attraction import Traits
 from slatelab.worlds.composed import SlateWorld
 from slatelab.worlds.contract import USUAL_RUNS, Metric
 from slatelab.worlds.log.calibration import check
 from slatelab.worlds.log.cures import cure
-from slatelab.worlds.log.describe import assumptions, notes
+from slatelab.worlds.log.describe import assumptions, notes, rests_on
 from slatelab.worlds.log.loading import load_fitted
 from slatelab.worlds.log.model.offers import Effects, Fitted, pair_log_odds
 from slatelab.worlds.log.money import amounts_of
+from slatelab.worlds.log.noise import noise_in
 from slatelab.worlds.log.options import LogOptions
 from slatelab.worlds.log.support import cost_of_random_pages, distrusted, extrapolates, unsound
 from slatelab.worlds.log.traffic import Traffic
@@ -61,7 +64,10 @@ class LogWorld(SlateWorld):
         scores = np.zeros(0) if evidence.log.score is None else evidence.log.score[self.traffic.rows]
         amounts = partial(amounts_of, evidence)
         self.past = PastTraffic(history, self.traffic.impressions, self.traffic.pages, scores, amounts)
-        self.cases = self.traffic.cases
+        self.cases, self.real_per_day = (
+            self.traffic.cases,
+            max(self.traffic.logged_per_day, self.traffic.per_day),
+        )
         self._best_clicks: dict[tuple[int, int], float] = {}  # by seed and draw
 
     @property
@@ -126,12 +132,23 @@ class LogWorld(SlateWorld):
         return Traits.of(expit(logits) * self.assumed, evidence.split.starts)
 
     def held_out_stage(self, seed: int) -> SlateStage:
-        """One day, whose visits are the held-out pages in their order."""
-        parts, visits = self.parts(seed, 0, 0, 1), np.array([self.held_out.pages])
+        return self.stage_in_turn(seed, self.train.pages, self.held_out.pages)
+
+    def stage_in_turn(self, seed: int, first: int, count: int) -> SlateStage:
+        """One day, whose visits are these requests in their order."""
+        parts = self.parts(seed, 0, 0, 1)
         requests = cast(Requests, parts.traffic)._replace(
-            visits=visits, key=np.uint64(0), first=self.train.pages
+            visits=np.array([count]), key=np.uint64(0), first=first
         )
         return SlateStage(parts._replace(traffic=requests), static=True)
+
+    def noise(self, metric: str) -> LogNoise | None:
+        evidence = self.fitted.evidence
+        has_pages = evidence.choices.whole or self.traffic.slots == 1
+        return noise_in(evidence.log, metric, self.traffic.per_day) if has_pages else None
+
+    def rests_on(self, metric: str, score_file: Path | None, unsupported: float) -> list[str]:
+        return rests_on(self.fitted, self.settings, metric, score_file, unsupported)
 
     def usual_runs(self, days: int) -> int:
         """A run that is long beside the log has little noise beside the posterior's spread."""

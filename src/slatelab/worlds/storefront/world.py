@@ -32,6 +32,7 @@ class Storefront(World):
             self._own, lacking = read_catalogue(settings.catalogue, settings.columns, settings.decimal)
             self.notes = [f"The catalogue has no column for {name}, so it is taken as 0." for name in lacking]
         self._first = self._open(np.random.default_rng(settings.seed or 0))  # finds any fault in the formulas
+        self.real_per_day = settings.visits_per_day
         self.metrics = {
             "gmv": Metric("GMV per visit"),
             "cm2": Metric("CM2 per visit"),

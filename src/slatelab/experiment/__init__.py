@@ -1,0 +1,1 @@
+"""The result of a real A/B test, from its log."""
