@@ -73,6 +73,7 @@ class Shoppers:
 
 
 _REQUIRED = {
+    "model": {"estimator": "sklearn.linear_model.Ridge"},
     "neural_linear": {"logging_visits": 100, "layers": [4], "epochs": 1},
     "scores": {"path": "scores.csv"},
     "template": {"template": "premium"},
@@ -89,6 +90,8 @@ WRAPPERS = {
         "new_item_slots": {"new_item_slots": [1], "new_item_impressions": 5},
         "fairness": {"fairness": 1.0, "fair_share": "equal", "fair_candidates": 8, "fair_every_visits": 500},
         "fair_to": {"fairness": 0.5, "fair_to": "suppliers"},
+        "rerank": {"rerank": "score - strength * rank", "strength": 0.01},
+        "reward": {"reward": "revenue"},
         "frozen": {"frozen": True},
     }.items()
 }
@@ -137,6 +140,7 @@ def write_files(folder: Path, pages: int = 2000) -> None:
     rows = pd.DataFrame(
         {name: np.broadcast_to(values, item.shape).ravel() for name, values in columns.items()}
     )
+    rows["revenue"] = rows.click * (rows.request_id % 3 == 0) * (10 + rows.item_id % 4)
     items, users = np.arange(2 * ITEMS), np.arange(1000)
     tables = {
         "log": rows[rows.position <= SLOTS].drop(columns="match"),

@@ -4,6 +4,7 @@ from typing import NamedTuple
 import pytest
 from hypothesis import settings
 
+import slatelab
 from slatelab.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -35,3 +36,15 @@ def real_logs():
     if not folder.is_dir():
         pytest.skip("the public click logs are not in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    """The folder of a small sample marketplace."""
+    return slatelab.sample(tmp_path_factory.mktemp("shop"), pages=4000)[0].parent
+
+
+@pytest.fixture(scope="session")
+def shop_world(shop):
+    files = {"path": "log.parquet", "candidates": "candidates.parquet", "item_features": "items.csv"}
+    return {"kind": "log", "visits_per_day": 300} | {key: str(shop / name) for key, name in files.items()}

@@ -72,9 +72,14 @@ def refused(reason):
 
 
 def test_every_wrapper_is_tried():
-    assert set(RankerSettings.model_fields) - set(PolicySettings.model_fields) < set().union(
-        *WRAPPERS.values()
-    )
+    by_name = {
+        "at_most",
+        "diversity",
+        "diversity_by",
+        "new_item_days",
+    }  # they name features: see test_rules.py
+    tried = by_name.union(*WRAPPERS.values())
+    assert set(RankerSettings.model_fields) - set(PolicySettings.model_fields) < tried
 
 
 def test_the_manuals_table_is_current():

@@ -67,7 +67,7 @@ def open_at(browser, folder, width, height):
 def test_the_page_fits_and_opens_with_its_verdict(result, browser, folder, width, height):
     ask = open_at(browser, folder, width, height)
     assert ask("document.documentElement.scrollWidth") <= width
-    assert ask("document.querySelector('h2').innerText") == "Assumptions"
+    assert ask("document.querySelector('h2').innerText") == "Verdict"
     assert ask("document.querySelector('.headline').innerText").startswith(f"Test {NAMES[3]}: +")
     assert ask("document.querySelector('.headline').getBoundingClientRect().bottom") < height
     heights = ask("[...document.querySelectorAll('svg')].map(svg => svg.getBoundingClientRect().height)")

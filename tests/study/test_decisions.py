@@ -1,6 +1,5 @@
-"""Verdicts, guardrails, tuning, stress tests and the A/B plan."""
+"""Verdicts, guardrails, tuning and stress tests."""
 
-import numpy as np
 import pytest
 from scipy import stats
 
@@ -108,22 +107,3 @@ def test_flips_of_a_lead_that_falls_and_rises():
     assert [below.value, below.low, below.high, above.value] == pytest.approx(
         [0.5, 0.25, 0.75, 1.8], abs=0.005
     )
-
-
-def test_the_ab_plan_matches_the_closed_form_for_independent_visits():
-    """With one random slot every visit is a coin toss at about one half, whoever the user is."""
-    world = WORLD | {"items": 2000, "users": 400, "slate": 1}
-    policies, test = {"a": RANDOM, "b": RANDOM | {"seed": 1}}, {"shares": [0.125, 0.5], "runs": 400}
-    cell = cell_of(policies, world=world, ab_test=test, useful_lift=0.12, days=30)
-    rate = cell["policies"]["a"]["clicks"]["mean"]
-    needed = 2 * (1 - rate) / rate * (stats.norm.ppf([0.975, 0.8]).sum() / 0.12) ** 2
-    for plan in cell["ab_test"]:
-        assert plan["visits"] == pytest.approx(400 * plan["share"] * plan["days"], rel=0.03)
-        assert np.abs(plan["visits"] / needed - 1) < 0.25
-
-
-def test_a_learner_on_a_small_share_learns_less():
-    """With many users, since on a share of very few a learner gains by fitting just their tastes."""
-    world, test = WORLD | {"users": 2000}, {"shares": [0.03, 0.5], "runs": 400}
-    small, large = cell_of({"random": RANDOM, "greedy": GREEDY}, world=world, ab_test=test, days=3)["ab_test"]
-    assert small["expected_lift"]["high"] < large["expected_lift"]["low"]

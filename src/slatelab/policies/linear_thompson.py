@@ -4,7 +4,7 @@ from slatelab.policies.linear.settings import FlatBandit, Sampling
 
 
 class LinearThompsonSettings(FlatBandit, Sampling):
-    """Draws each template's expected reward from its posterior, and shows the highest."""
+    """Draws each item's, or each template's, expected reward from its posterior, and shows the highest."""
 
 
 SETTINGS = LinearThompsonSettings

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from slatelab.clicks.fitting.features import is_steady, logger_features
+from slatelab.clicks.fitting.threads import one_thread
 from slatelab.engine.random import generator
 from slatelab.engine.tables import Columns
 from slatelab.logs.personalisation import personalisation
@@ -47,6 +48,7 @@ class Stated(NamedTuple):
 
 
 class FittedLog:
+    @one_thread()
     def __init__(self, evidence: Evidence, model: str, rankers: Sequence[Path], stated: Stated) -> None:
         self.evidence, self.model, train, split = evidence, model, evidence.train, evidence.split
         if model not in ("auto", "pbm", "trust"):

@@ -78,6 +78,7 @@ class Nested:
         )
         self.of_seen = self.of_units[seen]
         self.means, self.variances = np.zeros(units), np.full(units, 0.1)
+        self.of_first = np.zeros(units)  # the standard deviation that each has from its first parent
         self.solved: np.ndarray | None = None  # the parents, then how each shared parameter moves them
 
     def eliminate(self, sums: np.ndarray, coupling: np.ndarray) -> Eliminated:
@@ -120,6 +121,10 @@ class Nested:
         kept = 1 / (1 + self.own.value * self.information)
         self.variances = self.own.value + doubt
         self.variances[self.seen] = self.own.value * kept + kept**2 * doubt[self.seen]
+        self.of_first = np.sqrt(
+            self.of_units @ (variances * (np.arange(len(variances)) < sum(self.sizes[:1])))
+        )
+        self.of_first[self.seen] *= kept
 
     def draw(self, step: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Each unit's effect, given that the shared parameters have made this step."""

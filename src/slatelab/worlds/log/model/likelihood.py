@@ -1,7 +1,7 @@
 """One pass over a log's pages: each row's chance of a click given those above, and its derivatives.
 
 Random effects are integrated out by expectation propagation. A row is judged at the effects' posterior
-without that row, so that a click does not explain itself.
+without that row, so that a click does not explain itself, not even through the other rows of its page.
 """
 
 import math
@@ -12,7 +12,15 @@ import numpy as np
 from slatelab.engine.contract import Reals
 from slatelab.engine.kernels import compiled, kernel
 from slatelab.logs.log import stretches
-from slatelab.worlds.log.model.browsing import attention, first_crowd, first_reader, pass_by, pull, read_on
+from slatelab.worlds.log.model.browsing import (
+    Reader,
+    attention,
+    first_crowd,
+    first_reader,
+    pass_by,
+    pull,
+    read_on,
+)
 from slatelab.worlds.log.model.offers import (
     DEPTH,
     RANK,
@@ -33,6 +41,7 @@ ROW = np.dtype(
     [
         *((name, "f8") for name in ("shown", "odds", "odds_left_out", "variance", "attraction", "given")),
         *((name, "f8") for name in ("chance", "slope", "slope_left_out", "depth", "usual", "rank", "firmer")),
+        *((name, "f8") for name in ("push", "above", "others")),
     ]
 )
 """Scratch for a row. An item of a random page is one that the incumbent would have `shown`, or not."""
@@ -76,6 +85,9 @@ class Point(NamedTuple):
     slots: np.ndarray  # SLOT (1 + habits, curves, positions): as they are, then with each habit moved by STEP
     curve_of: np.ndarray  # by group
     satisfaction: np.ndarray  # by pair
+    of_query: (
+        np.ndarray
+    )  # by unit: the standard deviation of the error that it shares with its query's others
 
 
 class Sums(NamedTuple):
@@ -103,16 +115,21 @@ class Scratch(NamedTuple):
     variables: np.ndarray
     terms: np.ndarray  # (2, positions, terms): if shown, and if left out
     slopes: np.ndarray  # (positions, terms + habits)
+    loadings: np.ndarray  # (2, positions, dimensions + 1): two rows' errors covary by [0, one] . [1, other]
+    running: np.ndarray  # (2, dimensions + 1)
 
     @staticmethod
     def of(point: Point) -> "Scratch":
         positions, terms = point.slots.shape[2], len(point.design.terms)
+        shared = point.design.vectors.shape[1] + 1
         slopes = np.zeros((positions, terms + len(point.slots) - 1))
         return Scratch(
             np.zeros(positions, ROW),
             np.zeros(point.design.foreseen.shape[1]),
             np.zeros((2, positions, terms)),
             slopes,
+            np.zeros((2, positions, shared)),
+            np.zeros((2, shared)),
         )
 
 
@@ -122,17 +139,16 @@ def add_up(pages: Observed, point: Point, layout: Layout, scratch: Scratch, sums
     for page in range(len(pages.request)):
         first, size = pages.starts[page], pages.starts[page + 1] - pages.starts[page]
         curve = point.curve_of[pages.group[page]]
-        total = _describe_page(pages, page, point, scratch)
-        _judge(pages, page, point, scratch.rows, total)
+        _leave_out(pages, page, point, scratch.rows, _describe_page(pages, page, point, scratch))
+        _leave_out_of_neighbours(scratch.rows[:size], scratch.loadings, scratch.running)
+        _judge(pages, page, point, scratch.rows)
         for habit in layout.habits:
             reader = first_reader()
             for index in range(size):
                 row, slot = scratch.rows[index], point.slots[1 + habit, curve, pages.position[first + index]]
-                drawn = pull(slot, row["attraction"], total - row["given"])
-                chance = attention(slot, reader) * drawn
+                chance = attention(slot, reader) * pull(slot, row["attraction"], row["others"])
                 scratch.slopes[index, terms + habit] = (chance - row["chance"]) / STEP
-                satisfaction = point.satisfaction[pages.pair[first + index]]
-                reader = read_on(slot, reader, drawn, 1.0 * pages.click[first + index], satisfaction)
+                reader = _read_past(pages, first + index, point, slot, row, reader)
         last_click = -1
         for index in range(size):
             _add_row(pages, page, index, last_click, point, layout, scratch, sums)
@@ -163,8 +179,12 @@ def _describe_page(pages: Observed, page: int, point: Point, scratch: Scratch) -
         row["shown"], row["variance"], row["depth"] = 1.0, point.variances.unit[unit], 0.0
         vector, covariance = design.vectors[pair], point.variances.tastes[design.user[request]]
         for one in range(len(vector)):
+            moved = 0.0
             for other in range(len(vector)):
-                row["variance"] += vector[one] * covariance[one, other] * vector[other]
+                moved += covariance[one, other] * vector[other]
+            row["variance"] += vector[one] * moved
+            scratch.loadings[0, index, one], scratch.loadings[1, index, one] = vector[one], moved
+        scratch.loadings[0, index, -1] = scratch.loadings[1, index, -1] = point.of_query[unit]
         if pages.random[page]:
             as_left_out(design, request, expected, variables)
             row["shown"], row["depth"] = chance_shown(design, request, expected), variables[DEPTH]
@@ -209,28 +229,74 @@ def _mean_chance(logit: float, wide: float) -> tuple[float, float]:
 
 
 @kernel
-def _judge(pages: Observed, page: int, point: Point, rows: np.ndarray, total: float) -> None:
-    """Take each row out of its effects, and set its chance. Its slopes become those of the chance."""
+def _leave_out(pages: Observed, page: int, point: Point, rows: np.ndarray, total: float) -> None:
+    """Take each row out of its effects. Its `push` is how far it had moved them, over their variance."""
     reader, first = first_reader(), pages.starts[page]
     for index in range(pages.starts[page + 1] - first):
         row, click = rows[index], 1.0 * pages.click[first + index]
         slot = point.slots[0, point.curve_of[pages.group[page]], pages.position[first + index]]
-        looks, others = attention(slot, reader), total - row["given"]
-        floor = pull(slot, 0.0, others)
-        rise, variance = looks * (pull(slot, 1.0, others) - floor), row["variance"]
-        row["firmer"] = 1.0  # the row's curvature with the effects known, over that without
+        looks, row["others"] = attention(slot, reader), total - row["given"]
+        floor = pull(slot, 0.0, row["others"])
+        rise, variance = looks * (pull(slot, 1.0, row["others"]) - floor), row["variance"]
+        row["firmer"], row["push"] = (
+            1.0,
+            0.0,
+        )  # the first: its curvature with the effects known, over that without
         for _ in range(0 if variance < 0.003 else 1 if variance < 0.1 else 2):
             chance = min(max(looks * floor + rise * row["attraction"], _LEAST), _MOST)
             slope = rise * (row["slope"] + row["slope_left_out"])
             weighted = slope / (chance * (1 - chance))
             row["firmer"] = 1 / max(1 - variance * slope * weighted, 0.5)
-            without = variance * row["firmer"]
-            _attract(row, -without * min(max((click - chance) * weighted, -1.0), 1.0), without)
-        drawn = pull(slot, row["attraction"], others)
-        row["chance"] = looks * drawn
+            row["push"] = row["firmer"] * min(max((click - chance) * weighted, -1.0), 1.0)
+            _attract(row, -variance * row["push"], variance * row["firmer"])
+        row["above"] = row["attraction"]
+        reader = _read_past(pages, first + index, point, slot, row, reader)
+
+
+@kernel
+def _leave_out_of_neighbours(rows: np.ndarray, loadings: np.ndarray, running: np.ndarray) -> None:
+    """A click also raises the other rows' attraction, by way of their user and query.
+
+    It is taken out of those `above` it, or an attractive item would seem to make users read on, and out of
+    the sum of its `others`, or it would hide their rivalry.
+    """
+    pushes, slopes = running[0], running[1]
+    for one in range(len(pushes)):
+        pushes[one] = slopes[one] = 0.0
+        for index in range(len(rows)):
+            slopes[one] += (rows[index]["slope"] + rows[index]["slope_left_out"]) * loadings[0, index, one]
+    for index in range(len(rows) - 1, -1, -1):
+        row, from_below, on_others = rows[index], 0.0, 0.0
+        slope = row["slope"] + row["slope_left_out"]
+        for one in range(len(pushes)):
+            from_below += loadings[1, index, one] * pushes[one]
+            on_others += loadings[1, index, one] * (slopes[one] - slope * loadings[0, index, one])
+            pushes[one] += row["push"] * loadings[0, index, one]
+        row["above"] = min(max(row["attraction"] - slope * from_below, 0.0), 1.0)
+        row["others"] -= row["push"] * on_others
+
+
+@kernel
+def _judge(pages: Observed, page: int, point: Point, rows: np.ndarray) -> None:
+    """Set each row's chance. Its slopes become those of the chance."""
+    reader, first = first_reader(), pages.starts[page]
+    for index in range(pages.starts[page + 1] - first):
+        row, slot = (
+            rows[index],
+            point.slots[0, point.curve_of[pages.group[page]], pages.position[first + index]],
+        )
+        looks, others = attention(slot, reader), row["others"]
+        rise = looks * (pull(slot, 1.0, others) - pull(slot, 0.0, others))
+        row["chance"] = looks * pull(slot, row["attraction"], others)
         row["slope"] *= rise
         row["slope_left_out"] *= rise
-        reader = read_on(slot, reader, drawn, click, point.satisfaction[pages.pair[first + index]])
+        reader = _read_past(pages, first + index, point, slot, row, reader)
+
+
+@kernel
+def _read_past(pages: Observed, at: int, point: Point, slot: np.void, row: np.void, reader: Reader) -> Reader:
+    drawn = pull(slot, row["above"], row["others"])
+    return read_on(slot, reader, drawn, 1.0 * pages.click[at], point.satisfaction[pages.pair[at]])
 
 
 @kernel

@@ -80,7 +80,15 @@ class Unknowns:
         if exactly:
             variances = Effects(*(np.zeros(part.shape) for part in variances))
         slots = clicks.slots[None] if exactly else self.parameters.moved_slots(self.shared)
-        return Point(self.specification.design, effects, variances, slots, *clicks[1:])
+        return Point(
+            self.specification.design,
+            effects,
+            variances,
+            slots,
+            clicks.curve_of,
+            clicks.satisfaction,
+            self.units.of_first,
+        )
 
     def room(self, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How far these shared parameters may move down, and up."""
