@@ -24,7 +24,10 @@ def database() -> Iterator[Database]:
             "temp_directory": folder,
         }
         with duckdb.connect(config=config) as db:
-            db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            db.execute("SET TimeZone = 'UTC'")
+            # A notebook without ipywidgets has the bar off, and refuses any word about it.
+            if db.sql("SELECT current_setting('enable_progress_bar')").fetchall()[0][0]:
+                db.execute("SET enable_progress_bar = false")
             db.execute("SET disabled_optimizers = 'in_clause'")  # it makes IN a join, which reorders rows
             yield db
 

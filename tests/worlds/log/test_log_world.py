@@ -40,7 +40,7 @@ def play(world, days=20, run=0, draw=0):
 
 def attraction_of(world, run=0, draw=0):
     """By pair, on the first visit's request."""
-    parts, page = world.parts(1, run, draw, 1), Page.empty(len(world.fitted.unseen))
+    parts, page = world.parts(1, run, draw, 1), Page.empty(len(world.fitted.evidence.unseen))
     page.slate[:] = np.arange(len(page.slate))
     with np.errstate(over="ignore"):
         parts.attraction(None).attract(world.parts(1, 0, 0, 1).traffic.arrive(0, 0, 0), page, np.zeros(0))
@@ -188,7 +188,7 @@ def test_candidate_lists_bring_unseen_items_with_an_assumed_quality(load, tmp_pa
     usual, halved = (load(log, candidates=tmp_path / "list.csv", unseen_quality=q) for q in (1.0, 0.5))
     offered = {len(visit.candidates) for visit, _ in slates_of(usual)}
     unseen, (full, half) = (
-        usual.fitted.unseen,
+        usual.fitted.evidence.unseen,
         (attraction_of(w) for w in (usual, halved)),
     )
     assert (offered, unseen.sum()) == ({6, 20}, 4)

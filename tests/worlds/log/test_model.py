@@ -12,6 +12,7 @@ from slatelab.engine.contract import Page
 from slatelab.stats.bounded import bounded_normal
 from slatelab.worlds.log.model.browsing import HABITS, Browsing, slots_of
 from slatelab.worlds.log.model.effects import Nested, Variance, conjugate_gradients
+from slatelab.worlds.log.model.likelihood import ROW, _leave_out_of_neighbours
 from slatelab.worlds.log.model.offers import _depth
 from slatelab.worlds.log.settings import LogSettings
 
@@ -345,3 +346,19 @@ def test_random_pages_that_follow_each_users_own_retrieval_withhold_the_lift(loa
         shown = top(narrowing + rng.random((6000, 40)))
         log = log_of(rng, shown, np.full((6000, 40), 0.2), randomised=randomised, user_id=user)
         assert bool(load(log).unsound) == hidden
+
+
+def test_a_click_is_taken_out_of_the_rows_above_it_and_out_of_its_rivals(rng):
+    """To first order, a row moves another's log odds by its push times their covariance."""
+    vectors, root = rng.normal(0, 0.3, (5, 3)), rng.normal(0, 0.3, (3, 3))
+    rows, covariance = np.zeros(5, ROW), vectors @ root @ root.T @ vectors.T
+    rows["attraction"], rows["slope"], rows["push"], rows["others"] = (
+        0.4,
+        rng.random(5),
+        rng.normal(size=5),
+        1.6,
+    )
+    _leave_out_of_neighbours(rows, np.array([vectors, vectors @ root @ root.T]), np.zeros((2, 3)))
+    moves = rows["slope"][:, None] * covariance * rows["push"]  # of each row's attraction, by each row
+    assert rows["above"] == pytest.approx(0.4 - np.triu(moves, 1).sum(axis=1))
+    assert rows["others"] == pytest.approx(1.6 - moves.sum(axis=0) + moves.diagonal())
