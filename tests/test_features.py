@@ -221,10 +221,10 @@ def test_a_partial_file_of_features_is_noted():
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
-def test_an_export_with_expected_purchases_can_be_read_again(name):
+def test_an_export_with_purchases_can_be_read_again(name):
     log = pd.read_csv("log.csv", dtype={"item_id": str})
     log.assign(purchase=log.click * (log.index % 5 == 0)).to_csv("log.csv", index=False)
     simulation = Simulation.of(plan({"kind": "random"}, WORLD))
     expected = simulation.log().purchase
-    assert 0 < expected.max() < 1
+    assert set(expected) == {0, 1}
     assert slatelab.read_log(simulation.write(name)).purchase == pytest.approx(expected)

@@ -58,6 +58,13 @@ def test_every_dynamic_with_late_feedback(kernels):
     assert_compiled(kernels, 1, byte_loads=200)  # the catalogue's flags and the waiting clicks are bytes
 
 
+def test_rules_on_a_feature_bandit_that_learns_from_money(kernels, shop_world):
+    rules = {"rerank": "score - 0.01 * rank * high_margin", "at_most": {"brand": 2}, "diversity": 0.1}
+    policy = {"kind": "linear_thompson", "features": ["price", "text_match"], "reward": "margin"} | rules
+    assert_as_on_cpu(shop_world | {"visits_per_day": 20}, {"ruled": policy}, days=2)
+    assert_compiled(kernels, 1, byte_loads=200)
+
+
 def test_fitted_world(kernels, tmp_path):
     rng = np.random.default_rng(0)
     attraction, query = rng.beta(2, 6, (3, 30)), rng.integers(3, size=3000)

@@ -1,5 +1,7 @@
 """The A/B plan, against closed forms and against splitting a log's own users at random."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,10 @@ from scipy import stats
 
 import slatelab
 from slatelab.stats.power import LogNoise
+from slatelab.study.analysis.ab_test import plan_ab_test
+from slatelab.study.execution.runner import Runner
+from slatelab.study.file.settings import AbTest
+from slatelab.worlds.contract import WorldSettings
 
 Z = stats.norm.ppf([0.975, 0.8]).sum()
 FEED = {"kind": "feed", "seed": 4, "users": 400, "items": 40, "slate": 3}
@@ -121,15 +127,21 @@ def test_the_simulated_plan_matches_the_closed_form_for_independent_visits():
 
 
 def test_the_spread_between_worlds_is_no_part_of_a_tests_error():
-    policies, keys = (
-        {"random": RANDOM, "greedy": GREEDY},
-        {"days": 6, "ab_test": {"shares": [0.5], "runs": 128}},
-    )
-    drawn = feed_cell(policies, {key: FEED[key] for key in FEED if key != "seed"}, **keys)["ab_test"][0]
-    fixed = [feed_cell(policies, FEED | {"seed": seed}, **keys)["ab_test"][0] for seed in range(20, 26)]
-    assert drawn["detectable_lift"] == pytest.approx(
-        np.mean([plan["detectable_lift"] for plan in fixed]), rel=0.25
-    )
+    """Three fixed items beat random ones in some worlds, and lose in others."""
+    scores = pd.DataFrame({"item_id": [0, 1, 2], "score": [3, 2, 1]})
+    policies = {"random": {"kind": "random"}, "fixed": {"kind": "scores", "path": scores}}
+
+    def detectable(world):
+        comparison = (
+            slatelab.run({"runs": 8, "world": world, "policies": policies, "days": 6})._cells[0].comparison
+        )
+        return plan_ab_test(comparison, "fixed", AbTest(shares=[0.5]), Runner())[0].detectable_lift
+
+    drawn = {key: FEED[key] for key in FEED if key != "seed"}
+    wanted = np.sqrt(np.mean([detectable(FEED | {"seed": seed}) ** 2 for seed in range(8)]))
+    assert detectable(drawn) == pytest.approx(wanted, rel=0.25)
+    with patch.object(WorldSettings, "instances", lambda self, count: [self]):
+        assert detectable(drawn) > 1.5 * wanted
 
 
 def test_a_learner_on_a_small_share_learns_less():

@@ -35,7 +35,7 @@ from slatelab.study.file.text import StudyText
         (["stress={}", "metric=regret"], ["stress", "no metric 'regret'"]),
         (["stress.senarios=3"], ["did you mean 'scenarios'"]),
         (["tune.policies.greedy.epsilon=[0.5, 0.1]"], ["low below high"]),
-        (["policies.greedy.kind=linucb"], ["templates", "feed"]),
+        (["policies.greedy.kind=hierarchical"], ["templates", "feed"]),
         (["format=2"], ["format"]),
         (["runs"], ["KEY=VALUE"]),
     ],

@@ -5,7 +5,7 @@ from pathlib import Path
 from slatelab.errors import InputError
 from slatelab.files import write_table
 
-PAGES = 30_000
+PAGES = 12_000
 _FEWEST, _MOST = 1_000, 2_000_000
 _FILES = (
     "log.parquet",

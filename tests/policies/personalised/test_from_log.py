@@ -93,6 +93,7 @@ def test_rows_count_once_at_their_own_position_as_in_a_fresh_ridge_solve(counted
     vectors, shown = rng.normal(size=(6, 2)), rng.integers(1, 9, 200) if counted else np.ones(200, int)
     user, item, position = (rng.integers(size, size=200) for size in (3, 6, 3))
     rows = {
+        "request": np.arange(200),
         "user": user,
         "candidate": item,
         "position": position + 1,
