@@ -95,6 +95,16 @@ def test_an_uneven_round_split_passes_unless_another_was_meant():
     assert statuses == ["pass", "fail"]
 
 
+@pytest.mark.parametrize(("arms", "lost"), [(2, 1 / 3), (2, 1 / 2), (3, 1 / 4), (3, 1 / 2)])
+def test_a_loss_of_users_does_not_pass_for_a_round_split(arms, lost):
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame(
+        {"item_id": 1, "arm": rng.integers(arms, size=20_000), "click": rng.random(20_000) < 0.1}
+    )
+    found = slatelab.readout(log[(log.arm != 1) | (rng.random(20_000) > lost)], 0)
+    assert found.sample_ratio.status == "fail"
+
+
 def test_a_ramp_up_is_seen_and_its_last_split_can_be_checked():
     log = ab_log(0, RAMP, users=20_000, pages=40_000)
     found = slatelab.readout(log, "A")
@@ -137,7 +147,7 @@ def test_the_command_gives_the_fixed_keys_for_each_arm_and_metric(cli, tmp_path)
         (lambda f: f, {"control": "base"}, "unknown arm 'base'; choose from A, B"),
         (lambda f: f, {"metric": "margin"}, "unknown metric 'margin'"),
         (lambda f: f, {"split": {"A": 1}}, "a share above 0 for each of A, B"),
-        (lambda f: f, {"against": "nowhere"}, "not the folder of a comparison's result"),
+        (lambda f: f, {"against": "nowhere"}, "not a comparison's result"),
         (lambda f: f, {"before": ab_log(1, EVEN).take(slice(500, None))}, "no page from before"),
     ],
 )
@@ -174,7 +184,15 @@ def test_a_study_of_one_arm_forecasts_the_other(slates, tmp_path):
     scores = pd.DataFrame({"item_id": range(12), "score": np.arange(12) // 6})
     policies = {"logged": {"kind": "logged"}, "better": {"kind": "scores", "path": scores}}
     study = {"days": 2, "world": {"kind": "log", "path": log, "arm": "control"}, "policies": policies}
-    studied = slatelab.run(study, out=tmp_path).summary["cells"][0]["lifts"]["better"]
+    result = slatelab.run(study, out=tmp_path)
+    studied, numbered = (
+        result.summary["cells"][0]["lifts"]["better"],
+        log.assign(arm=(log.arm == "better") * 1),
+    )
+    assert (
+        slatelab.readout(numbered, 0, against=result, policies={1: "better"}).forecasts[0].forecast._asdict()
+        == studied
+    )
     [found] = slatelab.readout(log, "control", against=tmp_path).forecasts
     assert (found.arm, found.metric, found.forecast._asdict(), found.agrees) == (
         "better",

@@ -13,6 +13,7 @@ import slatelab
 from slatelab import InputError
 from slatelab.engine.formula import Formula
 from slatelab.engine.tables import Feature, Tables
+from slatelab.logs.sources import stamped
 from slatelab.policies.contract import AnyPolicySettings
 from slatelab.policies.deploy import NamedPolicy, deploy
 from slatelab.policies.rules.program import FEATURES, Program, take_steps
@@ -74,7 +75,10 @@ def test_a_rule_of_no_effect_leaves_every_page_as_logged(pages, formula):
         ("-rank + 3.5 * (price > 40)", lambda o: -o["rank"] + 3.5 * (o.price > 40)),
         ("ln(score) + text_match * stars", lambda o: np.log(o.score) + o.text_match * o.stars),
         ("score * (2 if age_days < 10 else 1)", lambda o: o.score * np.where(o.age_days < 10, 2, 1)),
-        ("score / (1 + (brand == 'brand0'))", lambda o: o.score / (1 + (o.brand == "brand0"))),
+        (
+            "score / (1 + (brand in ['brand0', 'brand5']))",
+            lambda o: o.score / (1 + o.brand.isin(["brand0", "brand5"])),
+        ),
     ],
 )
 def test_a_formula_ranks_as_pandas_does(pages, offers, formula, value):
@@ -162,6 +166,8 @@ def test_the_steps_give_what_the_formula_gives_on_whole_columns(text):
         ({"rerank": "score * (brand == 'Acme')"}, "unknown value 'Acme'"),
         ({"rerank": "score + ln(high_margin)"}, r"ln\(high_margin\) has no value for"),
         ({"rerank": "score", "strength": 1}, "strength stands for a number in rerank"),
+        ({"rerank": "score * strength"}, "give it a value"),
+        ({"rerank": "score / high_margin"}, "divides by high_margin, which is sometimes 0"),
         ({"at_most": {"seller": 2}}, "at_most: unknown feature 'seller'"),
         ({"diversity": 0.5, "diversity_by": ["colour"]}, "diversity_by: unknown feature 'colour'"),
         ({"kind": "model", "features": ["prize"]}, "unknown feature 'prize'; did you mean 'price'"),
@@ -182,6 +188,60 @@ def test_a_bad_rule_or_model_is_refused_by_name_before_the_log_is_fitted(shop_wo
         pytest.raises(InputError, match=rf"(?s)policies\.mine.*{cause}"),
     ):
         slatelab.run(study)
+
+
+def test_without_scores_a_cap_brings_in_the_items_that_were_shown_most_and_the_report_says_so():
+    pages = np.array([[0, 1]] * 600 + [[0, 3]] * 300 + [[2, 0]] * 100)
+    log = pd.DataFrame(
+        {"request_id": np.arange(2000) // 2, "item_id": pages.ravel(), "position": np.arange(2000) % 2}
+    )
+    log = log.assign(click=np.random.default_rng(0).random(2000) < 0.2)
+    world = {
+        "kind": "log",
+        "path": log,
+        "holdout": 0,
+        "item_features": pd.DataFrame({"item_id": range(4), "brand": list("aabc")}),
+    }
+    study = {
+        "runs": 2,
+        "days": 1,
+        "world": world,
+        "policies": {"cap": {"kind": "logged", "at_most": {"brand": 1}}},
+    }
+    shown = slatelab.export_log(study, draws=1)
+    assert set(map(tuple, shown.item_ids[shown.item].reshape(-1, 2))) == {("0", "3"), ("2", "0")}
+    assert "the most shown of them fill the slots" in slatelab.run(study)._repr_html_()
+
+
+def test_side_tables_may_have_the_logs_own_column_names(shop):
+    names = {"request_id": "serp", "score": "LTR score"}
+    log = pd.read_parquet(shop / "log.parquet").assign(score=np.nan).rename(columns=names | {"query": "kw"})
+    lists = pd.read_parquet(shop / "candidates.parquet").rename(columns=names)
+    world = {
+        "kind": "log",
+        "path": stamped(log),
+        "candidates": stamped(lists),
+        "columns": names | {"query": "kw"},
+    }
+    tables = validated(AnyWorldSettings, world).tables()
+    assert {name: feature.level for name, feature in tables.features.items()} == {
+        "score": "offer",
+        "text_match": "offer",
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "dates"), [("launch_date", ["24.09.2025", ""]), ("Created At", ["2025-09-24T00:00Z", ""])]
+)
+def test_launch_dates_are_read_as_they_are_spelled(name, dates):
+    log, items = (
+        pd.DataFrame({"item_id": [1, 2], "click": [0, 1]}),
+        pd.DataFrame({"item_id": [1, 2], name: dates}),
+    )
+    days = slatelab.read_log(log, item_features=items).item_features.launch_date
+    assert days.tolist() == pytest.approx([np.datetime64("2025-09-24").astype(int), np.nan], nan_ok=True)
+    with pytest.raises(InputError, match="date"):
+        slatelab.read_log(log, item_features=items.assign(**{name: [2024, 2025]}))
 
 
 def test_evaluate_scores_a_table_under_its_rules():

@@ -24,6 +24,10 @@ def command(
         Path | None,
         typer.Option(metavar="RESULT_FOLDER", help="Set this study's forecast beside the outcome."),
     ] = None,
+    policy: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ARM=POLICY", help="That study's policy for an arm of another name."),
+    ] = None,
     split: Annotated[
         list[str] | None,
         typer.Option(metavar="ARM=SHARE", help="An arm's intended share; give one for each."),
@@ -56,6 +60,7 @@ def command(
         control,
         metric=metric,
         against=against,
+        policies=pairs("--policy", policy or [], "B=new_model"),
         split=shares or None,
         before=before,
         backtest=backtest,

@@ -56,6 +56,10 @@ class Formula:
             raise self.error(f"a formula may have {_LONGEST} characters at most")
         try:
             self.tree = ast.parse(" ".join(text.splitlines()).strip(), mode="eval").body
+            self.uses_constants = bool(names_in(self.tree) & constants.keys())
+            self.tree = _Spelling(constants).visit(self.tree)
+        except RecursionError:
+            raise self.error("it is nested too deeply") from None
         except (SyntaxError, ValueError) as error:
             raise self.error(f"cannot read it: {error.args[0]}") from None
         nodes = list(ast.walk(self.tree))
@@ -67,11 +71,6 @@ class Formula:
                     raise self.error(f"{name} takes {count} argument{'s' * (count > 1)}")
             elif not isinstance(node.value if isinstance(node, ast.Constant) else node, _ALLOWED):
                 raise self.error("use numbers, columns, + - * / **, comparisons, and, or, not, and if-else")
-        self.uses_constants = bool(names_in(self.tree) & constants.keys())
-        try:
-            self.tree = _Substitution(constants).visit(self.tree)
-        except RecursionError:
-            raise self.error("it is nested too deeply") from None
         self.names = names_in(self.tree)
 
     def __call__(self, columns: Mapping[str, Value]) -> np.ndarray:
@@ -136,12 +135,23 @@ class Formula:
         return InputError(f"{self._about}: {why}")
 
 
-class _Substitution(ast.NodeTransformer):
+class _Spelling(ast.NodeTransformer):
+    """Spells out constants, and `in` with a list."""
+
     def __init__(self, constants: Mapping[str, float]) -> None:
         self.constants = constants
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         return ast.Constant(self.constants[node.id]) if node.id in self.constants else node
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        match self.generic_visit(node):
+            case ast.Compare(
+                left, [ast.In() | ast.NotIn() as relation], [ast.List(parts) | ast.Tuple(parts)]
+            ) if parts:
+                found = ast.BoolOp(ast.Or(), [ast.Compare(left, [ast.Eq()], [part]) for part in parts])
+                return found if isinstance(relation, ast.In) else ast.UnaryOp(ast.Not(), found)
+        return node
 
 
 def names_in(tree: ast.expr) -> set[str]:

@@ -1,6 +1,7 @@
 """Whether users were assigned to a test's arms as they should have been."""
 
 from collections.abc import Mapping
+from itertools import product
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from slatelab.logs.log import Log, number_keys
 from slatelab.worlds.log.requests import DAY
 
 ALARM = 0.001  # the chance that a sound test fails a check
-_ROUND = np.array([0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 1 / 3, 0.4, 0.5])
+_ROUND = np.array([0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5])
 _FEWEST_PERIODS, _MOST_PERIODS = 6, 60
 _STEADY = 0.01  # a lower p-value for the last periods' shares ends their stretch
 
@@ -87,7 +88,7 @@ def _sample_ratio(
         expected = counts.sum() * shares
         return float(chdtrc(len(arms) - 1, ((counts - expected) ** 2 / expected).sum()))
 
-    meant = max(_round_splits(counts / counts.sum()), key=p_value) if shares is None else shares
+    meant = max(_round_splits(len(arms)), key=p_value) if shares is None else shares
     found, wanted = (
         " : ".join(f"{100 * share:.3g}" for share in part) for part in (counts / counts.sum(), meant)
     )
@@ -103,19 +104,19 @@ def _sample_ratio(
         message += (
             f" Find out where {unit} were lost" + ", or state the split with --split" * (shares is None) + "."
         )
+    elif shares is None and np.ptp(meant):
+        message += f" If another was meant, {unit} were lost: state it with --split."
     return SampleRatio("pass" if passes else "fail", message, p_value(meant), ramp_up)
 
 
-def _round_splits(observed: np.ndarray) -> list[np.ndarray]:
-    """Equal shares; and round ones, whose rest goes to the largest arm, or to all but the smallest."""
-    arms, nearest = len(observed), _ROUND[np.abs(observed[:, None] - _ROUND).argmin(axis=1)]
-    place, least = np.arange(arms), nearest[observed.argmin()]
-    splits = [
-        np.full(arms, 1 / arms),
-        nearest + (place == observed.argmax()) * (1 - nearest.sum()),
-        np.where(place == observed.argmin(), least, (1 - least) / (arms - 1)),
-    ]
-    return [split for split in splits if split.min() > 0]
+def _round_splits(arms: int) -> list[np.ndarray]:
+    """Equal shares, but for one arm. It is far larger, or a far smaller control, so as not to hide a loss."""
+    splits = [np.full(arms, 1 / arms)]
+    for odd, share in product(range(arms), (*_ROUND, *1 - _ROUND)):
+        others = (1 - share) / (arms - 1)
+        if share >= 2 * others or (odd == 0 and 2 * share <= others):
+            splits.append(np.where(np.arange(arms) == odd, share, others))
+    return splits
 
 
 def _steadiness(counts: np.ndarray) -> float:

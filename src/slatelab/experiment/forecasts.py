@@ -1,13 +1,17 @@
 """A forecast beside a test's outcome, and the forecasts that a study stored."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
-from slatelab.errors import InputError
+from slatelab.errors import InputError, unknown
 from slatelab.stats.interval import Interval
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Forecast(NamedTuple):
@@ -28,25 +32,46 @@ class Forecast(NamedTuple):
         return Forecast(arm, metric, Interval.of(*forecast), Interval.of(*outcome), agrees)
 
 
-def studied_lifts(folder: Path, arms: list[str], control: str) -> dict[tuple[str, str], Interval]:
-    """By arm and metric, from a result's folder. An arm is the policy of its name, or the only one."""
+class Studied(Protocol):
+    """What `slatelab.run` returns."""
+
+    summary: dict[str, Any]
+
+    @property
+    def tables(self) -> Mapping[str, "pd.DataFrame"]: ...
+
+
+def studied_lifts(
+    study: str | Path | Studied, arms: list[str], control: str, policy_of: Mapping[str, str]
+) -> dict[tuple[str, str], Interval]:
+    """By arm and metric. An arm is the policy that is stated, or that of its name, or the only one."""
     import pandas as pd
 
-    folder = folder.parent if folder.is_file() else folder
+    folder = Path(study) if isinstance(study, str | Path) else "the result"
     try:
-        cells = json.loads((folder / "result.json").read_text(encoding="utf-8"))["cells"]
-        baseline, table = cells[0]["baseline"], pd.read_parquet(folder / "lifts.parquet")
-    except (OSError, ValueError, KeyError, IndexError, TypeError) as error:
-        raise InputError(f"against: {folder} is not the folder of a comparison's result ({error})") from None
+        if isinstance(study, str | Path):
+            folder = Path(study).parent if Path(study).is_file() else Path(study)
+            summary = json.loads((folder / "result.json").read_text(encoding="utf-8"))
+            table = pd.read_parquet(folder / "lifts.parquet")
+        else:
+            summary, table = study.summary, study.tables["lifts"]
+        baseline = summary["cells"][0]["baseline"]
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise InputError(f"against: {folder} is not a comparison's result, or its folder ({error})") from None
     policies, rivals = list(table.policy.unique()), [arm for arm in arms if arm != control]
     if control in policies:
         raise InputError(f"against: the lifts in {folder} are over {baseline}, and the control is {control}")
-    names = {arm: arm for arm in rivals if arm in policies}
+    for arm, policy in policy_of.items():
+        if arm not in rivals or policy not in policies:
+            raise InputError(
+                unknown("arm", arm, rivals) if arm not in rivals else unknown("policy", policy, policies)
+            )
+    names = {policy: arm for arm in rivals if (policy := policy_of.get(arm, arm)) in policies}
     names = names or ({policies[0]: rivals[0]} if len(policies) == len(rivals) == 1 else {})
     if not names:
         raise InputError(
             f"against: no arm ({', '.join(rivals)}) is a policy of {folder} ({', '.join(policies)}); "
-            "give the policy the arm's name, and run the study again"
+            f"say which is which, as in --policy {rivals[0]}={policies[0]}"
         )
     rows = table[table.policy.isin(list(names))].drop_duplicates(["policy", "metric", "mean"])
     if rows.duplicated(["policy", "metric"]).any():

@@ -11,7 +11,7 @@ from slatelab.display import Displayed
 from slatelab.engine.tables import codes_among
 from slatelab.errors import InputError, unknown
 from slatelab.experiment.assignment import Assignment, SampleRatio
-from slatelab.experiment.forecasts import Forecast, studied_lifts
+from slatelab.experiment.forecasts import Forecast, Studied, studied_lifts
 from slatelab.experiment.lifts import Contrast, strata_of
 from slatelab.files import jsonable
 from slatelab.logs.files import Source
@@ -55,7 +55,8 @@ def readout(
     control: str,
     *,
     metric: str = "clicks",
-    against: str | Path | None = None,
+    against: str | Path | Studied | None = None,
+    policies: Mapping[str, str] | None = None,
     split: Mapping[str, float] | None = None,
     before: Source | Log | None = None,
     backtest: bool = False,
@@ -65,7 +66,8 @@ def readout(
     """Reads the log of an A/B test, which has a column `arm`.
 
     Args:
-        against: The folder of a study's result, whose forecasts are set beside the outcomes.
+        against: A study's result, or its folder. Its forecasts are set beside the outcomes.
+        policies: That study's policy for each arm that has another name.
         split: Each arm's intended share. Left out, the nearest round split is checked.
         before: A log from before the test. Its users' behaviour narrows the intervals (CUPED).
         backtest: Also fit a world to the control, and forecast each other arm from its slates.
@@ -78,9 +80,12 @@ def readout(
     amounts = {name: values for name in METRICS if (values := test.by_page(name)) is not None}
     if metric not in amounts:
         raise InputError(f"metric: in this log {unknown('metric', metric, amounts)}")
-    studied = {} if against is None else studied_lifts(Path(against), arms, control)
+    studied = {} if against is None else studied_lifts(against, arms, control, _by_text(policies or {}))
     user = test.user if test.user is not None and test.user.min() < test.user.max() else None
-    assignment, strata = Assignment.of(test, arm, arms, user, split), strata_of(test.time, test.pages)
+    assignment, strata = (
+        Assignment.of(test, arm, arms, user, split and _by_text(split)),
+        strata_of(test.time, test.pages),
+    )
     contrasts = {
         name: Contrast.of(arm == code, arm == 0, strata, user) for code, name in enumerate(arms) if code
     }
@@ -118,6 +123,10 @@ def readout(
         ],
         [Forecast.of(name, "clicks", lift, lifts[name]["clicks"]) for name, lift in simulated.items()],
     )
+
+
+def _by_text(by_arm: Mapping[str, Any]) -> dict[str, Any]:
+    return {str(arm): value for arm, value in by_arm.items()}
 
 
 def _in_test(log: Log, control: str) -> tuple[Log, np.ndarray, list[str]]:

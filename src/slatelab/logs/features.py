@@ -8,7 +8,7 @@ import numpy as np
 
 from slatelab.engine.tables import LAUNCH_DATE
 from slatelab.errors import InputError, unknown
-from slatelab.logs.columns import SERVING, Column, log_column, match
+from slatelab.logs.columns import SERVING, Column, log_column, match, plain
 from slatelab.logs.files import Source
 from slatelab.logs.log import Log
 from slatelab.logs.table import Table, read_table
@@ -17,7 +17,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FLAGS = {"true": 1.0, "false": 0.0, "": np.nan}
-_LAUNCH = Column("time", "launched launched_at launched_on launch_time", "release_date listed_at date_added")
+_LAUNCH = Column(
+    "time",
+    "launched launched_at launched_on launch_time",
+    "release_date listed_at date_added first_listed published_at created_at",
+)
 _MANY = 20  # distinct numbers in a column of amounts, and numbers for each stray word
 
 
@@ -28,8 +32,12 @@ def read_keyed(source: Source, required: str, optional: Sequence[str], columns: 
         table = read_table(
             source, schema, {ours: columns[ours] for ours in schema if ours in columns}, others=True
         )
-    except InputError:
-        table = read_table(source, schema, others=True)
+    except InputError:  # it may have only some of them
+        wider = {
+            ours: c._replace(guesses=f"{plain(columns.get(ours, ''))} {c.guesses}")
+            for ours, c in schema.items()
+        }
+        table = read_table(source, wider, others=True)
     for name in table.others:
         _refuse_stray_text(table, name)
     return replace(table, others={name: _as_feature(values) for name, values in table.others.items()})
@@ -115,6 +123,9 @@ def _with_launch_dates(source: Source, table: Table) -> dict[str, np.ndarray]:
     """The features, with any launch date under that name, in days since 1970."""
     for theirs in match(table.name, list(table.others), {LAUNCH_DATE: _LAUNCH}, {}, False).values():
         dated = read_table(source, {LAUNCH_DATE: _LAUNCH})
+        dated.refuse(
+            LAUNCH_DATE, np.abs(dated[LAUNCH_DATE]) < 366 * 86_400, "is not a date; write it as in 2025-09-24"
+        )
         days = np.full(len(table), np.nan)
         days[np.searchsorted(table.records, dated.records)] = dated[LAUNCH_DATE] / 86_400
         return {name: values for name, values in table.others.items() if name != theirs} | {LAUNCH_DATE: days}

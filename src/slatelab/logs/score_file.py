@@ -56,7 +56,12 @@ def read_scores(source: Source) -> Scores:
     if keys:
         group = pd.DataFrame({key: table[key] for key in keys}).groupby(keys, sort=False).ngroup().to_numpy()
     if "score" in table:
-        table.refuse_repeats(*keys, "item_id")
+        try:
+            table.refuse_repeats(*keys, "item_id")
+        except InputError as error:
+            raise InputError(
+                f"{error}. If the rows are for different visits, name that column {' or '.join(KEYS)}"
+            ) from None
         return Scores(table, keys, group, table["score"], False, None)
 
     position, within = None, keys

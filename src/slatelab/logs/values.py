@@ -12,13 +12,16 @@ _YES, _NO = "('true', 'yes', 't', 'y', 'wahr', 'vrai')", "('false', 'no', 'f', '
 _UNAMBIGUOUS = "save the file with commas between cells, decimal points and no thousands marks"
 _NOTHING = "('', 'na', 'n/a', 'nan', 'null', 'none', '\\n', '-')"
 _NUMERIC = r"'[\s\pZ\p{Sc}(+-]*([\d.,\s\pZ]+(e[-+]?\d+)?[\s\pZ\p{Sc}%)]*|inf|infinity)|#.*[!?]|#n/a'"
+_DATE = r"'\d{1,4}\.\d\d?\.\d{1,4}'"
 
 
 def parse(sheet: Sheet, name: str, column: Column) -> np.ndarray:
     """A column's values: float64 for numbers and times, int64 for whole numbers and flags, text for ids."""
     if column.kind == "any":
         word = f'lower(trim("{name}"))'
-        if sheet.any(f"{word} NOT IN {_NOTHING} AND {word} NOT SIMILAR TO {_NUMERIC}"):
+        if sheet.any(
+            f"{word} NOT IN {_NOTHING} AND {word} NOT SIMILAR TO {_NUMERIC} OR {word} SIMILAR TO {_DATE}"
+        ):
             return parse(sheet, name, column._replace(kind="id", blank=""))
         return numbers(sheet, name, column._replace(blank=np.nan))
     if column.kind in ("id", "list"):

@@ -118,6 +118,10 @@ class PolicySettings(Settings):
         """Whether its runs spend their time in Python, so that workers must be processes."""
         return False
 
+    def assumptions(self, tables: Tables) -> list[str]:
+        """Where it has to guess what was meant, in a log world with these tables."""
+        return []
+
     def notes(self) -> list[str]:
         """What a reader must know about how this policy ran."""
         return []

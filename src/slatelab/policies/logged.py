@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.engine.briefing import LoggedPages
+from slatelab.engine.briefing import Briefing, LoggedPages
 from slatelab.engine.contract import Ids, Reals, Visit
 from slatelab.engine.kernels import kernel
 from slatelab.engine.ordering import holds, put_best_first
 from slatelab.engine.random import Key, below, child
-from slatelab.engine.tables import INCUMBENT_SCORE
+from slatelab.engine.tables import INCUMBENT_SCORE, Tables
 from slatelab.errors import InputError
 from slatelab.policies.contract import Deployment
 from slatelab.policies.derived import once
@@ -76,12 +76,29 @@ def _slot_of(page: Ids, candidate: int) -> int:
 
 
 class LoggedSettings(RankerSettings):
-    """The incumbent's own page for the visit's request. Where rows stand alone, random items fill a slate."""
+    """The incumbent's own page for the visit's request, under any rules."""
 
     fixed = True
 
     def needs(self) -> dict[Need, str]:
         return super().needs() | {Need.FITTED_LOG: 'a policy of kind "logged"'}
+
+    def assumptions(self, tables: Tables) -> list[str]:
+        unscored = "The incumbent's score is unknown for the items that a page left out, so "
+        lines = [
+            (
+                self.rerank or self.diversity,
+                unscored + "the rule only reorders the page. A real one would move more.",
+            ),
+            (self.at_most, unscored + "the most shown of them fill the slots that a cap frees."),
+        ]
+        own = [text for applies, text in lines if applies and INCUMBENT_SCORE not in tables.features]
+        return own + super().assumptions(tables)
+
+    def stand_ins(self, briefing: Briefing) -> np.ndarray:
+        assert briefing.past
+        counts = briefing.past.counts
+        return once(briefing.tables, "showings", lambda: counts(briefing.examination)[1] * 1.0)
 
     def ranker(self, stage: Deployment) -> Logged | LoggedScores:  # type: ignore[override]
         past, tables = stage.briefing.past, stage.briefing.tables

@@ -18,6 +18,11 @@ def assumed(cells: Sequence[CellResult]) -> list[tuple[str, str]]:
     return lines
 
 
+def assumed_by(cell: Cell, policy: str) -> list[str]:
+    tables = cell.study.world.tables()
+    return cell.study.policies[policy].assumptions(tables) if tables else []
+
+
 def by_cell(findings: Findings, title: str, blocks: Callable[[Cell], Sequence[Block]]) -> Iterator[Section]:
     """A section for each cell that has something to show. Several are folded, and many share one fold."""
     found = [(cell, shown) for cell in findings.cells if (shown := blocks(cell))]

@@ -63,6 +63,9 @@ class Program:
         self.steps.append((_OPERATIONS.index(operation), a, b, c, constant))
         return -len(self.steps)
 
+    def has_zero(self, place: int) -> bool:
+        return place >= FEATURES and bool((self.features[place - FEATURES].values == 0).any())
+
     @property
     def width(self) -> int:
         return FEATURES + len(self.features) + len(self.steps)
@@ -96,7 +99,10 @@ class _Translation:
             case ast.Name():
                 return step(ast.Sub, *places(ast.Name(_TODAY), ast.Name(LAUNCH_DATE)))
             case ast.BinOp(left, operator, right):
-                return step(type(operator), *places(left, right))
+                operands = places(left, right)
+                if isinstance(operator, ast.Div) and not may_be_blank and self.program.has_zero(operands[1]):
+                    raise self.formula.error(f"it divides by {ast.unparse(right)}, which is sometimes 0")
+                return step(type(operator), *operands)
             case ast.UnaryOp(sign, operand):
                 return step(type(sign), *places(operand))
             case ast.BoolOp(connective, parts):
@@ -121,10 +127,18 @@ class _Translation:
             return self.program.add_step(ast.Constant, constant=float(values))
         listed = values[:-1] if level == "offer" else values
         if not may_be_blank and (blank := np.count_nonzero(~np.isfinite(listed))):
-            text = ast.unparse(node)
+            empty = [
+                n
+                for n in sorted(names)
+                if not is_text(self.known[n]) and np.isnan(self.known[n].values[: len(listed)]).any()
+            ]
+            cure = (
+                f"say what a blank counts as, as in fill({empty[0]}, 0)"
+                if empty
+                else "look for ln(0) or x / 0"
+            )
             raise self.formula.error(
-                f"{text} has no value for {blank:,} of {len(listed):,} {level}s; look for blank cells, "
-                f"ln(0) or x / 0, or say what they count as: fill({text}, 0)"
+                f"{ast.unparse(node)} has no value for {blank:,} of {len(listed):,} {level}s; {cure}"
             )
         return self.program.add_feature(Feature(level, values))
 

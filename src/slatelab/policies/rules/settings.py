@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from slatelab.engine.briefing import Briefing
 from slatelab.engine.contract import Policy
 from slatelab.engine.formula import Formula
 from slatelab.engine.tables import Feature, Tables
@@ -41,6 +42,8 @@ class RuleSettings(PolicySettings):
             formula = self._formula()
         except InputError as error:
             raise ValueError(str(error)) from None
+        if formula and "strength" in formula.names:
+            raise ValueError("rerank uses strength; give it a value, as in strength = 0.2")
         if self.strength is not None and not (formula and formula.uses_constants):
             raise ValueError('strength stands for a number in rerank, as in "score + strength * margin"')
         return self
@@ -77,7 +80,11 @@ class RuleSettings(PolicySettings):
         inner = replace(stage, briefing=replace(stage.briefing, whole_queries=False))
         rules, ranker = self._rules(stage.briefing.tables), build(inner)
         stage.memo = inner.memo
-        return Ruled.around(ranker, rules, stage.briefing.widest)  # type: ignore[arg-type]
+        return Ruled.around(ranker, rules, self.stand_ins(stage.briefing), stage.briefing.widest)  # type: ignore[arg-type]
+
+    def stand_ins(self, briefing: Briefing) -> np.ndarray:
+        """By candidate: of those that it does not rank, the higher goes first. Empty where they are alike."""
+        return np.zeros(0)
 
     def _formula(self) -> Formula | None:
         constants = {} if self.strength is None else {"strength": self.strength}

@@ -11,7 +11,8 @@ from slatelab.engine.random import Key, child, uniform
 from slatelab.policies.features import FeatureRows, gather
 from slatelab.policies.rules.program import RANK, SCORE, take_steps
 
-_TAKEN, _UNRANKED, _OVER_A_CAP, _FREE = range(4)  # the higher goes first, whatever its value
+_TAKEN, _UNRANKED, _FREE = 0, 3, 4  # tiers: the higher goes first, whatever its value
+_OVER_A_CAP = 2  # is taken off a tier
 _ENTRY = np.dtype([("tier", "i8"), *((name, "f8") for name in ("gain", "value", "score", "lot", "nearest"))])
 
 
@@ -32,15 +33,16 @@ class Rules(NamedTuple):
 class Ruled(NamedTuple):
     ranker: Ranker
     rules: Rules
+    stand_ins: Reals  # as `RuleSettings.stand_ins` gives them
     scores: Reals  # scratch, by place among the visit's candidates, like the rest
     rows: np.ndarray
     entries: np.ndarray
     order: np.ndarray
 
     @staticmethod
-    def around(ranker: Ranker, rules: Rules, widest: int) -> "Ruled":
+    def around(ranker: Ranker, rules: Rules, stand_ins: Reals, widest: int) -> "Ruled":
         rows, entries = np.zeros((widest, rules.width)), np.zeros(widest, _ENTRY)
-        return Ruled(ranker, rules, np.zeros(widest), rows, entries, np.zeros(widest, np.int64))
+        return Ruled(ranker, rules, stand_ins, np.zeros(widest), rows, entries, np.zeros(widest, np.int64))
 
     def wake(self, day: Day) -> None:
         wake(self.ranker, day)
@@ -81,6 +83,8 @@ def _value(policy: Ruled, visit: Visit, entries: np.ndarray, key: Key) -> None:
         entry["tier"] = _FREE if score > -math.inf else _UNRANKED
         entry["score"], entry["lot"] = score, uniform(child(key, place))
         entry["gain"] = entry["value"] = entry["nearest"] = 0.0
+        if entry["tier"] == _UNRANKED and len(policy.stand_ins):
+            entry["lot"] += policy.stand_ins[visit.candidates[place]]
     if rules.uses_rank:
         _rank(policy, entries)
     for place in range(len(entries)):
@@ -138,5 +142,5 @@ def _cap(policy: Ruled, entries: np.ndarray, taken: np.ndarray, at: int, cap: in
     for place in taken:
         count += policy.rows[place, at] == label
     for place in range(len(entries) if count == cap else 0):
-        if entries[place]["tier"] == _FREE and policy.rows[place, at] == label:
-            entries[place]["tier"] = _OVER_A_CAP
+        if entries[place]["tier"] >= _UNRANKED and policy.rows[place, at] == label:
+            entries[place]["tier"] -= _OVER_A_CAP

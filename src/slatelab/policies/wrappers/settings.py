@@ -108,6 +108,19 @@ class RankerSettings(RuleSettings):
         if self.new_item_slots and "new_item_days" in self.model_fields_set and not is_dated(tables):
             raise InputError(f"new_item_days needs a log with times, and a {LAUNCH_DATE} in item_features")
 
+    def assumptions(self, tables: Tables) -> list[str]:
+        if not self.new_item_slots:
+            return []
+        if not is_dated(tables) or tables.today is None:
+            return [f"An item is new if the log never showed it, as no {LAUNCH_DATE} says otherwise."]
+        young = np.count_nonzero(
+            tables.features[LAUNCH_DATE].values + self.new_item_days > tables.today.min()
+        )
+        return [
+            f"An item is new for {self.new_item_days:g} days from its launch, which {young:,} items are at "
+            "some time."
+        ]
+
     @property
     def features_named(self) -> set[str]:
         return super().features_named | ({LAUNCH_DATE} if self.new_item_slots else set())

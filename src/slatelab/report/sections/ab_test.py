@@ -25,17 +25,16 @@ def sections(findings: Findings) -> Iterator[Section]:
 def ab_test_line(cell: Cell) -> str:
     """The plan with the most traffic, in a sentence or two."""
     plan, study = max(cell.ab_test, key=lambda plan: plan.share), cell.study
-    traffic = f"With {plan.share:.0%} of {plan.visits_per_day:,.0f} visits a day in each arm"
-    reach = f"{_days(study.days)} can find a lift of {plan.detectable_lift:.1%}"
-    if plan.days_at_expected:
-        line = f"{traffic}, it takes {_days(plan.days_at_expected)} to find the expected lift, and {reach}."
-    else:
-        line = f"{traffic}, no length of test is likely to find the expected lift: {reach}."
+    line = f"With {plan.share:.0%} of {plan.visits_per_day:,.0f} visits a day in each arm, "
+    line += f"{_finding(plan.days_at_expected)}, "
+    line += f"and {_days(study.days)} can find one of {plan.detectable_lift:.1%}."
     if (cuped := plan.cuped) and cuped.detectable_lift < _WORTH_SAYING * plan.detectable_lift:
-        sooner = f"{_days(cuped.days_at_expected)} and " if cuped.days_at_expected else ""
-        line += " Allowing for each user's earlier behaviour (CUPED) makes that "
-        line += f"{sooner}{cuped.detectable_lift:.1%}."
+        line += f" Allowing for each user's earlier behaviour (CUPED), {_finding(cuped.days_at_expected)}."
     return line
+
+
+def _finding(days: int | None) -> str:
+    return f"it takes {_days(days) if days else 'more users, however many days,'} to find the expected lift"
 
 
 def _days(count: int) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from slatelab.report import numbers
 from slatelab.report.blocks import Facts, Section
-from slatelab.report.cells import assumed
+from slatelab.report.cells import assumed, assumed_by
 from slatelab.study.analysis.findings import Findings
 
 ORDER = 45
@@ -14,6 +14,9 @@ _CHECKS = {"pass": "Reproduced.", "too_little_data": "Too little data to check."
 def sections(findings: Findings) -> Iterator[Section]:
     first, study = findings.cells[0], findings.study
     lines = assumed(findings.cells)
+    lines += [
+        ("Assumed", f"For {name}: {line}") for name in study.policies for line in assumed_by(first, name)
+    ]
     draws = first.comparison.sampling.draws
     worlds = "" if draws is None else f", in {draws.max() + 1:,} worlds drawn from the fit's posterior"
     lines.append(("Runs", f"{first.comparison.runs:,} paired runs of {study.days:,} days each{worlds}."))

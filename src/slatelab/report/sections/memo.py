@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from slatelab.report import numbers
 from slatelab.report.blocks import Facts, Headline, Section, Table
-from slatelab.report.cells import by_cell
+from slatelab.report.cells import assumed_by, by_cell
 from slatelab.report.sections.ab_test import ab_test_line
 from slatelab.report.sections.stress import flip_text
 from slatelab.study.analysis.comparison import Comparison
@@ -34,6 +34,8 @@ def headline(cell: Cell) -> Headline:
         return Headline("There is no candidate to compare with the baseline.")
     if comparison.withheld:
         return Headline("Cannot tell: the log does not support a verdict.", "bad")
+    if not comparison.has_lift(policy):
+        return Headline(f"Cannot tell: {policy} cannot be judged, and no other candidate is worth a test.")
     gain = f"{numbers.lift(comparison.lift(policy))} {comparison.world.metrics[comparison.metric].label}"
     if action == "test":
         caveats = list(_caveats(cell, policy))
@@ -66,15 +68,16 @@ def _winner(comparison: Comparison) -> str:
         return f"{comparison.winner} beats every other policy beyond the intervals{aside}."
     if comparison.withheld or len(comparison.contenders) < 2:
         return "None is named."
-    return f"Cannot tell: {numbers.listing(comparison.leaders)} tie at the top."
+    return f"None: {numbers.listing(comparison.leaders)} tie at the top."
 
 
 def _facts(cell: Cell) -> Iterator[tuple[str, str]]:
     comparison, decision = cell.comparison, cell.decision
     stated = decision.policy if decision.policy and not comparison.withheld else None
+    stated = stated if stated and comparison.has_lift(stated) else None
     if stated and (weekly := _weekly(comparison, stated)):
         yield "In a week", weekly
-    if stated and decision.action != "keep":
+    if stated:
         yield "It rests on", " ".join(_rests_on(cell, stated)[:_MOST_ASSUMPTIONS])
     if cell.ab_test:
         yield "A/B test", ab_test_line(cell)
@@ -152,7 +155,7 @@ def _rests_on(cell: Cell, policy: str) -> list[str]:
     comparison = cell.comparison
     unsupported = comparison.level(policy, "unsupported").mean if "unsupported" in cell.world.metrics else 0.0
     lines = cell.world.rests_on(comparison.metric, cell.study.policies[policy].score_file, unsupported)
-    lift = comparison.lift(policy)
+    lines[:0], lift = assumed_by(cell, policy), comparison.lift(policy)
     if cell.stress and (sweep := cell.stress.sweeps[0]).swing > lift.high - lift.mean:
         least, most = (pick(sweep.steps, key=lambda step: step.lift.mean) for pick in (min, max))
         ends = [
@@ -180,6 +183,8 @@ def _across_cells(findings: Findings) -> Table:
         tie = "cannot tell" if comparison.withheld else f"cannot tell: {numbers.listing(comparison.leaders)}"
         winner = comparison.winner or (tie if comparison.candidates else "")
         lift = numbers.lift(comparison.lift(policy)) if policy else ""
+        if cell.decision.action == "keep" and not policy:
+            winner, policy = comparison.baseline, "none: each breaks a guardrail"
         level = numbers.level(comparison.level(comparison.baseline))
         rows.append([*map(str, cell.settings.values()), winner, policy or "", lift, level])
     first = findings.cells[0]

@@ -41,6 +41,8 @@ def decide(comparison: Comparison) -> Decision:
     cost = _early_cost(comparison, best)
     if comparison.withheld:
         return Decision("cannot_tell", best, comparison.withheld, cost)
+    if not useful and (unjudged := [name for name in comparison.candidates if name in comparison.distrusted]):
+        return Decision("cannot_tell", unjudged[0], comparison.distrusted[unjudged[0]])
     if proven or not useful:
         return Decision("test" if proven else "keep", best, None, cost)
     return Decision("cannot_tell", best, _what_to_collect(comparison, best), cost)
@@ -77,8 +79,8 @@ def _early_cost(comparison: Comparison, policy: str) -> EarlyCost | None:
 def _what_to_collect(comparison: Comparison, policy: str) -> str:
     """The interval must shrink until it leaves out either no lift, or a useful one."""
     lead = comparison.lead(policy)
-    if comparison.runs < (64 if comparison.world.uncertain else 8) or math.isnan(lead.low):
-        return f"{comparison.runs} runs are too few; ask for 200."
+    if comparison.runs < (32 if comparison.world.uncertain else 8) or math.isnan(lead.low):
+        return f"{comparison.runs} runs are too few; ask for 64."
     room = max(lead.mean, comparison.study.useful_lift - lead.mean)
     factor = 2 * ((lead.high - lead.mean) / room) ** 2  # twice what would only just do
     names = policy, comparison.baseline

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from slatelab.engine.tables import codes_among
+from slatelab.engine.tables import INCUMBENT_SCORE, codes_among
 from slatelab.errors import InputError
+from slatelab.logs.columns import Column, log_column, match, plain
 from slatelab.logs.features import read_keyed
 from slatelab.logs.log import Log
 from slatelab.worlds.offers import Listed, for_every_query
@@ -45,5 +46,13 @@ def read_candidates(
         raise InputError(
             f"{table.name}: it lists no item for any {key} of {train.name}; check the {key} column"
         )
-    listed = Listed(query, item[row], request, {name: values[row] for name, values in table.others.items()})
+    named = match(table.name, list(table.others), {INCUMBENT_SCORE: _score_column(columns)}, {}, False)
+    ours = {theirs: name for name, theirs in named.items() if table.others[theirs].dtype != object}
+    features = {ours.get(name, name): values[row] for name, values in table.others.items()}
+    listed = Listed(query, item[row], request, features)
     return replace(train, item_ids=item_ids), replace(held_out, item_ids=item_ids), listed
+
+
+def _score_column(columns: Mapping[str, str]) -> Column:
+    """The incumbent's score goes by the names that it may have in the log."""
+    return log_column("score")._replace(guesses=plain(columns.get("score", "")))

@@ -9,6 +9,7 @@ from slatelab.worlds.contract import Calibration
 from slatelab.worlds.log.calibration import FEWEST_CLICKS
 from slatelab.worlds.log.evidence import Evidence
 from slatelab.worlds.log.fitted import FittedLog
+from slatelab.worlds.log.model.memorising import LUCKY
 from slatelab.worlds.log.options import LogOptions
 
 _SIMPLER = "Name a click model in world.clicks.model."
@@ -31,6 +32,8 @@ def distrusted(fitted: FittedLog) -> dict[Path, str]:
     return {
         path: f"The scores in {path.name} seem to be trained on this log's clicks: {sign}. Train them on "
         "earlier data. If they were, name the file in world.trusted_features."
+        + " Or they cover only what was retrieved: give that as world.candidates."
+        * (sign == LUCKY)
         for path, sign in fitted.memorised.items()
     }
 

@@ -13,6 +13,7 @@ _CLEAR = 5.0  # standard errors
 _CLEAR_AT_RANDOM = 3.3  # one in two thousand, since random pages make that test exact
 _FALL = 0.4
 _BINS = 20
+LUCKY = "they favour the items that random pages happened to show"
 
 
 def memorised(variables: Variables, name: str, rows: Rows, fitted: int, narrowed: bool) -> str | None:
@@ -37,9 +38,7 @@ def memorised(variables: Variables, name: str, rows: Rows, fitted: int, narrowed
             return "they know how often a user clicked an item better than that user's true taste could"
 
     if not narrowed and _luck(variables, name, scores, rows) > _CLEAR_AT_RANDOM:
-        return (
-            "they favour the items that random pages happened to show (or those pages had fewer candidates)"
-        )
+        return LUCKY
     return None
 
 
