@@ -7,9 +7,9 @@ import sys
 from itertools import product
 
 import numpy as np
+from scipy.stats import binomtest
 
 import slatelab
-from benchmarks.backtest_report import share
 from slatelab.logs.log import Log
 
 DAYS = 14
@@ -45,12 +45,14 @@ def ab_log(seed, shares, lift=0.0, users=2000, pages=12_000):
     )
 
 
-def main(tests=1000):
+def main(tests=4000):
     print("tests | metric | a winner is named | the sample ratio fails")
     for (name, shares), metric in product(SHARES.items(), ("clicks", "revenue")):
         found = [slatelab.readout(ab_log(seed, shares), "A", metric=metric) for seed in range(tests)]
-        named, failed = np.array([(bool(one.winner), one.sample_ratio.status == "fail") for one in found]).T
-        print(name, metric, share(named), share(failed), sep=" | ", flush=True)
+        named = np.array([one.winner is not None for one in found])
+        failed = sum(one.sample_ratio.status == "fail" for one in found)
+        low, high = binomtest(int(named.sum()), tests).proportion_ci(method="wilson")
+        print(name, metric, f"{named.mean():.1%} ({low:.1%} to {high:.1%})", failed, sep=" | ", flush=True)
 
 
 if __name__ == "__main__":

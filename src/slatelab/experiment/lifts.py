@@ -64,9 +64,12 @@ class Contrast(NamedTuple):
             base
         )
         by_unit = np.bincount(self.unit, influence) / np.maximum(1 - self.leverage, 1e-6)
-        if (freedom := 1 / (self.leverage @ self.leverage) - 2) < 1:
+        # Satterthwaite's degrees of freedom, which fall where a few users hold the evidence or the spread.
+        squares = by_unit**2
+        spread = squares.sum() ** 2 / (squares @ squares) if squares.any() else np.inf
+        if (freedom := min(1 / (self.leverage @ self.leverage) - 2, spread)) < 1:
             return Interval(lift, np.nan, np.nan)
-        reach = stdtrit(freedom, 1 - error_rate / 2) * np.sqrt(by_unit @ by_unit)
+        reach = stdtrit(freedom, 1 - error_rate / 2) * np.sqrt(squares.sum())
         if amounts.min() < 0:
             return Interval(lift, lift - reach, lift + reach)
         if lift <= -1 + 1e-9:  # the arm has none of it, and so no spread to go by

@@ -7,7 +7,7 @@ from pkgutil import iter_modules
 from slatelab.report import sections as package
 from slatelab.report.blocks import Section
 from slatelab.report.cells import CELLS_DRAWN
-from slatelab.report.sections import assumptions, memo
+from slatelab.report.sections import assumptions, memo, trade_off
 from slatelab.report.sections.results import results_table
 from slatelab.study.analysis.findings import Findings
 
@@ -26,4 +26,5 @@ def brief(findings: Findings) -> Iterator[Section]:
         others = [metric for metric in cell.world.metrics if metric not in _LEFT_TO_THE_PAGE]
         metrics = list(dict.fromkeys([cell.comparison.metric, *cell.study.guardrails, *others]))[:3]
         yield Section(cell.label or "Results", [results_table(cell.comparison, metrics)])
+    yield from trade_off.sections(findings)
     yield next(memo.sections(findings))

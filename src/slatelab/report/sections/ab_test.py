@@ -9,7 +9,6 @@ from slatelab.study.analysis.findings import Cell, Findings
 from slatelab.study.file.settings import AbTest
 
 ORDER = 25
-_WORTH_SAYING = 0.95
 _SOURCES = {
     "users": "The noise is that of splitting the log's own users at random.",
     "visits": "The noise is that of splitting the log's pages at random. It has no user ids, and "
@@ -23,18 +22,18 @@ def sections(findings: Findings) -> Iterator[Section]:
 
 
 def ab_test_line(cell: Cell) -> str:
-    """The plan with the most traffic, in a sentence or two."""
+    """The plan with the most traffic, in plain words."""
     plan, study = max(cell.ab_test, key=lambda plan: plan.share), cell.study
-    line = f"With {plan.share:.0%} of {plan.visits_per_day:,.0f} visits a day in each arm, "
-    line += f"{_finding(plan.days_at_expected)}, "
-    line += f"and {_days(study.days)} can find one of {plan.detectable_lift:.1%}."
-    if (cuped := plan.cuped) and cuped.detectable_lift < _WORTH_SAYING * plan.detectable_lift:
-        line += f" Allowing for each user's earlier behaviour (CUPED), {_finding(cuped.days_at_expected)}."
-    return line
-
-
-def _finding(days: int | None) -> str:
-    return f"it takes {_days(days) if days else 'more users, however many days,'} to find the expected lift"
+    lines = [f"With {plan.share:.0%} of {plan.visits_per_day:,.0f} visits a day in each arm,"]
+    if days := plan.days_at_expected:
+        lines.append(f"it takes {_days(days)} to find the expected lift.")
+    else:
+        lines.append("there are too few users to find the expected lift, however long it runs.")
+    if (sooner := plan.cuped and plan.cuped.days_at_expected) and sooner != days:
+        lines.append(f"Allowing for each user's earlier behaviour (CUPED) would find it in {_days(sooner)}.")
+    return " ".join(
+        [*lines, f"A plain test of {_days(study.days)} can find a lift of {plan.detectable_lift:.1%}."]
+    )
 
 
 def _days(count: int) -> str:

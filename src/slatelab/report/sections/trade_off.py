@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
-from matplotlib.figure import Figure
-
-from slatelab.report import numbers, style
+from slatelab.report import numbers
 from slatelab.report.blocks import Plot, Section, Table
 from slatelab.stats.interval import Interval
 from slatelab.study.analysis.findings import Cell, Findings
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 ORDER = 12
 _SECOND_METRICS = ("clicks", "margin", "cm2", "revenue", "purchases", "gini")
@@ -50,7 +52,9 @@ def _lifts(cells: list[Cell], policy: str, metric: str) -> list[Interval]:
     return [cell.comparison.lift(policy, metric=metric) for cell in cells]
 
 
-def _draw(values: list[str], lifts: dict[str, list[Interval]], figure: Figure) -> None:
+def _draw(values: list[str], lifts: dict[str, list[Interval]], figure: "Figure") -> None:
+    from slatelab.report import style
+
     axes, (y, x) = figure.subplots(), (Interval.stacked(found).times(100) for found in lifts.values())
     axes.errorbar(
         x.mean, y.mean, style.whiskers(y), style.whiskers(x), "o-", ms=5, elinewidth=0.8, ecolor=style.GREY

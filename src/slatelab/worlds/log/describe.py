@@ -89,7 +89,7 @@ def rests_on(
     dynamics = settings.dynamics.changes_world
     is_stated = settings.incumbent_knows and not fitted.contradicted
     little_known = (
-        f"{unsupported:.0%} of what it shows was rarely shown before, and is judged from similar items."
+        f"{unsupported:.0%} of what this policy shows is little known, and is judged from similar items."
     )
     found = [
         (is_stated, "The incumbent used nothing but the query and segment, as the study states."),
