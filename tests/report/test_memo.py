@@ -87,6 +87,7 @@ def test_a_jupyter_kernel_shows_each_result_as_its_report(shop, shop_world):
     nbclient.NotebookClient(notebook, resources={"metadata": {"path": shop}}).execute()
     for cell, title in zip(notebook.cells, cells.values(), strict=True):
         page = cell.outputs[-1].data["text/html"]
+        assert "Warning" not in str(cell.outputs[:-1])
         assert f"<h1>{title}</h1>" in page
         assert not re.search(r"<(html|body|i)\b", page)
         assert all(

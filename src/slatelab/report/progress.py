@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 from rich import progress
 from rich.console import Console
@@ -16,6 +17,7 @@ _QUIET_SECONDS = 1.0
 def progress_bar() -> Iterator[Progress]:
     """On standard error, once the work has proved long, and only where someone is watching."""
     console = Console(stderr=True)
+    is_watched = find_spec("ipywidgets") is not None if console.is_jupyter else console.is_terminal
     bar = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
@@ -30,7 +32,7 @@ def progress_bar() -> Iterator[Progress]:
 
     def report(task: str, done: int, total: int) -> None:
         bar.update(line, description=task if done else "compiling", completed=done, total=total)
-        if (console.is_terminal or console.is_jupyter) and time.monotonic() - start > _QUIET_SECONDS:
+        if is_watched and time.monotonic() - start > _QUIET_SECONDS:
             bar.start()
 
     try:
