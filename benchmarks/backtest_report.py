@@ -38,13 +38,17 @@ def lifts_of(trials):
     return rows.assign(withheld=withheld, covered=withheld | rows.true.between(rows.low, rows.high))
 
 
-def line(label, lifts):
+def figures(label, lifts):
     stated = lifts[~lifts.withheld]
     error, reach = 100 * (stated["mean"] - stated.true), 50 * (stated.high - stated.low)
     sizes = (
         [f"{reach.median():.1f}", f"{error.mean():+.1f} ± {1.96 * error.sem():.1f}"] if len(stated) else "--"
     )
-    print(label, share(lifts.covered), f"{lifts.withheld.mean():.0%}", *sizes, lifts.wrong.sum(), sep=" | ")
+    return label, share(lifts.covered), f"{lifts.withheld.mean():.0%}", *sizes
+
+
+def line(label, lifts):
+    print(*figures(label, lifts), lifts.wrong.sum(), sep=" | ")
 
 
 def report(trials):

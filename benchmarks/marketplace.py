@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import slatelab
-from benchmarks.backtest_report import line
+from benchmarks.backtest_report import figures
 from benchmarks.hidden_users import Case, Users, true_runs
 from benchmarks.serving import some_click_model
 from slatelab.logs.marketplace import ITEMS, SLOTS, UNITS, Marketplace
@@ -65,18 +65,18 @@ def trial(seed, pages=PAGES):
 
 
 def report(rows):
-    lifts = pd.DataFrame(rows).assign(wrong=False)
+    lifts = pd.DataFrame(rows)
     lifts["withheld"] = lifts.low.isna()
     lifts["covered"] = lifts.true.between(lifts.low, lifts.high)
-    print("lifts | covered | withheld | median half-width, points | bias, points | -")
+    print("lifts | covered | withheld | median half-width, points | bias, points")
     for (metric, policy), part in lifts.groupby(["metric", "policy"]):
-        line(f"{metric}, {policy} (truly {part.true.median():+.1%})", part)
+        print(*figures(f"{metric}, {policy} (truly {part.true.median():+.1%})", part), sep=" | ")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("worlds", type=int, nargs="?", default=20)
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=2000)
     given, rows = parser.parse_args(), []
     for seed in range(given.first_seed, given.first_seed + given.worlds):
         for row in trial(seed):

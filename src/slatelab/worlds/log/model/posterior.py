@@ -59,6 +59,7 @@ class Posterior:
         shared, kept = unknowns.shared + step, max(1 + np.hypot(unsure, _MISFIT) * rng.standard_normal(), 0.0)
         weights = shared[1 : parameters.weights.stop]  # all but the level
         misfit = np.array([term.misfit for term in parameters.terms[1:]]) * min(unknowns.hidden, _MOST_HIDDEN)
+        misfit += [term.plain_misfit for term in parameters.terms[1:]]
         weights[:] = kept * weights + np.hypot(misfit, _MISFIT * weights) * rng.standard_normal(len(weights))
         units = kept * unknowns.units.draw(step, rng)
         units += np.sqrt(drift) * rng.standard_normal(len(units)) if drift else 0

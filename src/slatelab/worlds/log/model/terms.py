@@ -15,6 +15,7 @@ class Term(NamedTuple):
     mean: float = 0.0
     hidden: bool = False  # both are in units of what the incumbent knew of a visit
     misfit: float = 0.0  # in the same units: an error of the model's form, which no amount of data removes
+    plain_misfit: float = 0.0  # the same, in log odds
 
 
 def selection_terms(
@@ -35,7 +36,8 @@ def selection_terms(
         Term(RANK, ONE, *(by_rank if hidden else (0.0, 0.0)), misfit=(0.35 if narrowed else 0.15) * hidden),
     ]
     if knowledge == "scores":
-        return [*terms, Term(LEFT_OUT, ONE, 0.07), *(Term(LEFT_OUT, at, 0.03) for at in (*leading, *bends))]
+        step = Term(LEFT_OUT, ONE, 0.07, plain_misfit=0.05)
+        return [*terms, step, *(Term(LEFT_OUT, at, 0.03) for at in (*leading, *bends))]
     if hidden or not changed:  # an incumbent that changed may have followed these very clicks
         terms += [Term(USUAL, ONE, 1.0 if hidden else 0.5, 0.4), Term(USUAL, USUAL, 0.1)]
     terms += [Term(UNSEEN, ONE, 0.4), *(Term(UNSEEN, at, 0.1) for at in leading)]
