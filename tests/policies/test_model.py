@@ -116,3 +116,23 @@ def test_an_instance_is_never_fitted_and_workers_do_not_change_the_result():
     one, two = (slatelab.run(study, workers=workers).tables["runs"] for workers in (1, 2))
     assert one.equals(two)
     assert not hasattr(given, "coef_")
+
+
+def test_a_study_that_retrains_is_small_unless_it_says_otherwise():
+    policies = {
+        "random": {"kind": "random"},
+        "model": {"kind": "model", "estimator": "sklearn.linear_model.Ridge"},
+    }
+    study = {
+        "days": 3,
+        "world": {"kind": "feed", "users": 200, "items": 10, "slate": 2, "seed": 1},
+        "policies": policies,
+    }
+    study |= {"stress": {"world.clicks.steepness": [0, 1], "steps": 3}, "ab_test": {"runs": 32}}
+    cell = slatelab.run(study, workers=1).summary["cells"][0]
+    assert (cell["runs"], cell["stress"]["scenarios"], len(cell["stress"]["sweeps"][0]["steps"])) == (
+        16,
+        4,
+        3,
+    )
+    assert [plan["share"] for plan in cell["ab_test"]] == [0.5]

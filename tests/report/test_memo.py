@@ -49,6 +49,16 @@ def test_example_pages_set_a_logged_page_beside_the_rivals(study, shop):
         assert "In brackets: high_margin" in table.caption
 
 
+def test_a_log_of_counts_has_example_pages_and_a_simulated_plan():
+    log = pd.DataFrame({"item_id": list("abcd") * 2, "position": [1] * 4 + [2] * 4, "impressions": 4000})
+    log["click"] = [200, 400, 800, 1200, 100, 200, 400, 600]
+    world = {"kind": "log", "path": log, "incumbent_knows": "query", "holdout": 0, "visits_per_day": 200}
+    policies = {"logged": {"kind": "logged"}, "greedy": {"kind": "greedy"}}
+    result = slatelab.run({"runs": 32, "days": 2, "world": world, "policies": policies})
+    assert [row[2] for row in sections(result)["Example pages"][1].rows] == ["d", "c"]
+    assert {plan["variance_from"] for plan in result.summary["cells"][0]["ab_test"]} == {"simulation"}
+
+
 def test_varying_a_rules_strength_draws_its_trade_off(study):
     result = slatelab.run(study | {"vary": {"policies.boost.strength": [2.0, 0.0, 0.5]}})
     _, table = sections(result)["The trade-off: clicks against margin"]

@@ -28,6 +28,8 @@ def example_pages(study: Study, world: "LogWorld", rival: str) -> list[Example]:
     first = len(traffic.requests) - count
     stage, pages = world.stage_in_turn(study.seed, first, count), []
     for name in study.incumbent, rival:
+        if not study.policies[name].needs().keys() <= stage.provides():  # such as the suppliers of a dynamic
+            return []
         driver, slates = deploy(stage, NamedPolicy(name, study.policies[name])), []
         for turn in range(count):
             driver.play(turn + 1)
