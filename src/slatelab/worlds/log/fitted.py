@@ -129,7 +129,8 @@ def _fit(
     observed = evidence.observed(specification.score, columns)
     pages, held_out = map(observed.take, np.split(observed.request, [evidence.train.pages]))
     pages = pages if evidence.train.impressions is None else pages.one_by_one()
-    posterior = Posterior(Unknowns(specification, parameters, _units(evidence), columns), pages)
+    unchecked = specification.knowledge == "nothing" and not (evidence.all_random or pages.random.any())
+    posterior = Posterior(Unknowns(specification, parameters, _units(evidence), columns), pages, unchecked)
     return observed, posterior, Forecasts.of(posterior, held_out, evidence)
 
 

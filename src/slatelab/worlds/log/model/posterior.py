@@ -10,13 +10,15 @@ from slatelab.worlds.log.model.solver import solve
 from slatelab.worlds.log.model.unknowns import Unknowns, Values
 
 _MISFIT = 0.04  # of each weight, and of the spread between units: no model has quite the right form
+_UNCHECKED_MISFIT = 0.1  # where no random page checks it, and no doubt about the incumbent covers it
 _MOST_HIDDEN = 0.45  # for `Term.misfit`
 _ROWS_LEVELLED = 30_000
 
 
 class Posterior:
     @one_thread()
-    def __init__(self, unknowns: Unknowns, pages: Observed) -> None:
+    def __init__(self, unknowns: Unknowns, pages: Observed, unchecked: bool = False) -> None:
+        self._misfit = _UNCHECKED_MISFIT if unchecked else _MISFIT
         self.unknowns, self.peak = unknowns, solve(unknowns, pages)
         own = np.flatnonzero(~pages.random) if not pages.random.all() else np.arange(len(pages.random))
         self.sample = pages.take(
@@ -56,11 +58,16 @@ class Posterior:
         unknowns, (free, mean, covariance, *_) = self.unknowns, self.peak
         parameters, step = unknowns.parameters, np.zeros(len(free))
         step[free] = bounded_normal(mean, covariance, *unknowns.room(free), parameters.spike[free], rng)
-        shared, kept = unknowns.shared + step, max(1 + np.hypot(unsure, _MISFIT) * rng.standard_normal(), 0.0)
+        shared, kept = (
+            unknowns.shared + step,
+            max(1 + np.hypot(unsure, self._misfit) * rng.standard_normal(), 0.0),
+        )
         weights = shared[1 : parameters.weights.stop]  # all but the level
         misfit = np.array([term.misfit for term in parameters.terms[1:]]) * min(unknowns.hidden, _MOST_HIDDEN)
         misfit += [term.plain_misfit for term in parameters.terms[1:]]
-        weights[:] = kept * weights + np.hypot(misfit, _MISFIT * weights) * rng.standard_normal(len(weights))
+        weights[:] = kept * weights + np.hypot(misfit, self._misfit * weights) * rng.standard_normal(
+            len(weights)
+        )
         units = kept * unknowns.units.draw(step, rng)
         units += np.sqrt(drift) * rng.standard_normal(len(units)) if drift else 0
         satisfaction = unknowns.satisfaction.draw(rng) * free[parameters.habits.start]
