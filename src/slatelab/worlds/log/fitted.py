@@ -122,14 +122,17 @@ def _memorised(
 def _fit(
     evidence: Evidence, specification: Specification, model: str
 ) -> tuple[Observed, Posterior, Forecasts]:
-    parameters = Parameters(specification.terms, model, evidence.split.train.whole, _shape(evidence))
+    has_random = evidence.all_random or evidence.choices.random[: evidence.train.pages].any()
+    unchecked = specification.knowledge == "nothing" and not has_random
+    parameters = Parameters(
+        specification.terms, model, evidence.split.train.whole, _shape(evidence), unchecked
+    )
     columns = np.column_stack(
         [parameters.periods.start + evidence.period, parameters.groups.start + evidence.segments.group]
     )
     observed = evidence.observed(specification.score, columns)
     pages, held_out = map(observed.take, np.split(observed.request, [evidence.train.pages]))
     pages = pages if evidence.train.impressions is None else pages.one_by_one()
-    unchecked = specification.knowledge == "nothing" and not (evidence.all_random or pages.random.any())
     posterior = Posterior(Unknowns(specification, parameters, _units(evidence), columns), pages, unchecked)
     return observed, posterior, Forecasts.of(posterior, held_out, evidence)
 

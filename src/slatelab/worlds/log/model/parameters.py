@@ -26,7 +26,8 @@ class Shape(NamedTuple):
 class Parameters:
     """Weights of terms, habits, log examination by curve and band, then the levels of periods and groups."""
 
-    def __init__(self, terms: list[Term], model: str, whole: bool, shape: Shape) -> None:
+    def __init__(self, terms: list[Term], model: str, whole: bool, shape: Shape, alike: bool = False) -> None:
+        """Where pages are `alike` but for their users, errors in those users' tastes would pass for rivalry."""
         self.terms, self.shape, self.in_order = terms, shape, model in READ_IN_ORDER
         band, first = bands(shape.slots, exact=30)
         curves = min(shape.groups, max(_MOST_CELLS // len(first), 4))
@@ -36,6 +37,7 @@ class Parameters:
         self.cell = self.curves.start + np.arange(curves)[:, None] * len(first) + band
 
         chosen = MODELS[model] if whole and shape.slots > 1 else {}
+        chosen = chosen | {"rivalry": ABSENT} if alike else chosen
         means, spreads, lows, highs = np.array([chosen.get(name, ABSENT) for name in HABITS]).T
         curve_mean, curve = _curves_prior(first, band[shape.top], curves, self.in_order)
         day = np.arange(shape.periods)
