@@ -27,7 +27,7 @@ class Parameters:
     """Weights of terms, habits, log examination by curve and band, then the levels of periods and groups."""
 
     def __init__(self, terms: list[Term], model: str, whole: bool, shape: Shape, alike: bool = False) -> None:
-        """Where pages are `alike` but for their users, errors in those users' tastes would pass for rivalry."""
+        """Where pages are `alike` but for their users, errors in tastes would pass for rivalry."""
         self.terms, self.shape, self.in_order = terms, shape, model in READ_IN_ORDER
         band, first = bands(shape.slots, exact=30)
         curves = min(shape.groups, max(_MOST_CELLS // len(first), 4))
