@@ -21,8 +21,8 @@ TESTS = 400
 EVEN, RAMP = SHARES.values()
 
 
-def false_winners(shares, tests=TESTS, change=lambda log: log):
-    logs = (ab_log(10_000 + seed, shares, users=600, pages=4000) for seed in range(tests))
+def false_winners(shares, change=lambda log: log):
+    logs = (ab_log(10_000 + seed, shares, users=600, pages=4000) for seed in range(TESTS))
     return sum(slatelab.readout(change(log), "A").winner is not None for log in logs)
 
 
@@ -33,10 +33,10 @@ def test_an_aa_test_names_a_winner_one_time_in_twenty(shares):
 
 
 def test_a_readout_that_ignores_users_or_time_is_caught():
-    most = stats.binom.interval(0.998, 100, 0.05)[1]
-    assert false_winners(EVEN, 100, lambda log: log.with_columns({"user": None})) > most
+    most = stats.binom.interval(0.998, TESTS, 0.05)[1]
+    assert false_winners(EVEN, lambda log: log.with_columns({"user": None})) > most
     with patch.object(readout, "strata_of", lambda time, pages: np.zeros(pages, int)):
-        assert false_winners(RAMP, 100) > most
+        assert false_winners(RAMP) > most
 
 
 @pytest.mark.parametrize("shares", SHARES.values(), ids=SHARES)
@@ -53,10 +53,11 @@ def test_the_interval_is_the_jackknifes_over_users():
     log = ab_log(0, EVEN, 0.2).with_columns({"time": None})
     sums = to_frame(log).groupby(["arm", "user_id"], observed=True).click.agg(["sum", "size"])
     rates = {arm: (part.sum() - part).eval("sum / size") for arm, part in sums.groupby("arm", observed=True)}
-    error = np.sqrt(sum(len(left) * np.log(left).var(ddof=0) for left in rates.values()))
+    squares = np.concatenate([(np.log(left) - np.log(left).mean()) ** 2 for left in rates.values()])
+    reach = stats.t.ppf(0.975, squares.sum() ** 2 / (squares @ squares)) * np.sqrt(squares.sum())
     ratio = log.click[log.arm == 1].mean() / log.click[log.arm == 0].mean()
-    wanted = ratio * np.exp(np.array([0, -1.96, 1.96]) * error) - 1
-    assert slatelab.readout(log, "A").lifts["B"]["clicks"] == pytest.approx(wanted, abs=0.003)
+    wanted = ratio * np.exp(np.array([0, -1, 1]) * reach) - 1
+    assert list(slatelab.readout(log, "A").lifts["B"]["clicks"]) == pytest.approx(wanted, abs=0.003)
 
 
 @given(st.integers(0, 100), st.floats(0.01, 100))

@@ -123,7 +123,8 @@ def _fit(
     evidence: Evidence, specification: Specification, model: str
 ) -> tuple[Observed, Posterior, Forecasts]:
     has_random = evidence.all_random or evidence.choices.random[: evidence.train.pages].any()
-    unchecked = specification.knowledge == "nothing" and not has_random
+    has_users = specification.design.vectors.shape[1] > 0
+    unchecked = has_users and specification.knowledge == "nothing" and not has_random
     parameters = Parameters(
         specification.terms, model, evidence.split.train.whole, _shape(evidence), unchecked
     )

@@ -10,7 +10,7 @@ from slatelab.worlds.log.model.solver import solve
 from slatelab.worlds.log.model.unknowns import Unknowns, Values
 
 _MISFIT = 0.04  # of each weight, and of the spread between units: no model has quite the right form
-_UNCHECKED_MISFIT = 0.1  # where no random page checks it, and no doubt about the incumbent covers it
+_UNCHECKED_MISFIT = 0.1  # where users' tastes are fitted, and no random page or other doubt covers them
 _MOST_HIDDEN = 0.45  # for `Term.misfit`
 _ROWS_LEVELLED = 30_000
 
