@@ -28,7 +28,6 @@ def backtest(
     columns: Mapping[str, str],
 ) -> Iterator[tuple[str, Interval]]:
     """Each other arm's lift in clicks, from its slates alone. `control` is a mask of pages."""
-
     if not log.click[control[log.page_of_row]].any():
         raise InputError(f"backtest: the control of {log.name} has no click to fit")
     # The others' pages count as random ones, since they say nothing of what the control's ranker prefers.
@@ -42,9 +41,8 @@ def backtest(
     fitted = FittedLog(evidence := Evidence.of(train, others, listed), "auto", [], Stated())
     order, lifts = np.argsort(~control, kind="stable"), []
     for draw in range(_DRAWS):
-        chances = fitted.posterior.forecast(fitted.pages, fitted.posterior.draw(generator("backtest", draw)))[
-            0
-        ]
+        values = fitted.posterior.draw(generator("backtest", draw))
+        chances = fitted.posterior.forecast(fitted.pages, values)[0]
         clicks = np.empty(log.pages)
         clicks[order] = np.bincount(evidence.log.page_of_row, chances)
         lifts.append([contrast.lift(clicks).mean for contrast in contrasts.values()])
@@ -54,7 +52,6 @@ def backtest(
 
 
 def _random_pages(log: Log, control: np.ndarray) -> np.ndarray:
-
     found = np.zeros(log.pages, bool)
     found[control] = random_pages(log.take(control))
     return found

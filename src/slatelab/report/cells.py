@@ -19,7 +19,7 @@ def assumed(cells: Sequence[CellResult]) -> list[tuple[str, str]]:
 
 
 def assumed_by(cell: Cell, policy: str) -> list[str]:
-    tables = cell.study.world.tables()
+    tables = cell.world.tables
     return cell.study.policies[policy].assumptions(tables) if tables else []
 
 

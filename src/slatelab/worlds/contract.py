@@ -160,6 +160,7 @@ class World(ABC):
     distrusted: Mapping[Path, str] = {}  # score files whose policies get no figures, each with the reason
     extrapolates = False  # nothing checks what it says of the items that its log barely knows
     random_pages: Interval | None = None  # the lift of a log's random and shuffled pages on its clicks
+    tables: Tables | None = None  # its ids and features, where all runs share them
     real_per_day: int | None = None  # visits, where its runs do not count them or play only a part
     uncertain: ClassVar[bool] = False  # stages are draws from a posterior, and intervals must span it
 

@@ -40,7 +40,7 @@ class LogWorld(SlateWorld):
     def __init__(self, settings: LogOptions) -> None:
         self.settings, self.fitted = settings, load_fitted(settings)
         fitted, evidence = self.fitted, self.fitted.evidence
-        self.traffic = Traffic.of(evidence, settings)
+        self.traffic, self.tables = Traffic.of(evidence, settings), evidence.tables
         self.groups = tuple(("segment", name) for name in evidence.segments.names)
         self.calibration = check(fitted.forecasts, evidence, settings.tolerance)
         self.unsound, self.extrapolates = unsound(fitted, self.calibration, settings), extrapolates(fitted)
