@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse, stats
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from slatelab.engine.contract import Page
 from slatelab.stats.bounded import bounded_normal
@@ -14,6 +14,7 @@ from slatelab.worlds.log.model.browsing import HABITS, Browsing, slots_of
 from slatelab.worlds.log.model.effects import Nested, Variance, conjugate_gradients
 from slatelab.worlds.log.model.likelihood import ROW, _leave_out_of_neighbours
 from slatelab.worlds.log.model.offers import _depth
+from slatelab.worlds.log.model.solver import _allow_for_misfit
 from slatelab.worlds.log.settings import LogSettings
 
 CURVE = np.array([1, 0.7, 0.5, 0.4, 0.3])
@@ -349,16 +350,24 @@ def test_random_pages_that_follow_each_users_own_retrieval_withhold_the_lift(loa
 
 
 def test_a_click_is_taken_out_of_the_rows_above_it_and_out_of_its_rivals(rng):
-    """To first order, a row moves another's log odds by its push times their covariance."""
-    vectors, root = rng.normal(0, 0.3, (5, 3)), rng.normal(0, 0.3, (3, 3))
-    rows, covariance = np.zeros(5, ROW), vectors @ root @ root.T @ vectors.T
-    rows["attraction"], rows["slope"], rows["push"], rows["others"] = (
-        0.4,
-        rng.random(5),
-        rng.normal(size=5),
-        1.6,
-    )
-    _leave_out_of_neighbours(rows, np.array([vectors, vectors @ root @ root.T]), np.zeros((2, 3)))
-    moves = rows["slope"][:, None] * covariance * rows["push"]  # of each row's attraction, by each row
-    assert rows["above"] == pytest.approx(0.4 - np.triu(moves, 1).sum(axis=1))
-    assert rows["others"] == pytest.approx(1.6 - moves.sum(axis=0) + moves.diagonal())
+    """A row moves another's log odds by its push times their covariance."""
+    vectors, root = rng.normal(0, 0.6, (5, 3)), rng.normal(0, 0.3, (3, 3))
+    rows, covariance, given = np.zeros(5, ROW), vectors @ root @ root.T @ vectors.T, rng.uniform(0.05, 0.3, 5)
+    rows["attraction"] = rows["given"] = given
+    rows["slope"] = rows["given_slope"] = given * (1 - given)
+    rows["push"], rows["others"] = rng.uniform(0.5, 1, 5), given.sum() - given
+    _leave_out_of_neighbours(rows, np.array([vectors, vectors @ root @ root.T]), np.zeros((5, 3)))
+    moves = covariance * rows["push"] * (1 - np.eye(5))  # of each row's log odds, by each row
+    assert rows["above"] == pytest.approx(given - rows["slope"] * np.triu(moves).sum(axis=1))
+    exact = expit(logit(given)[:, None] - moves).sum(axis=0) - given
+    first_order = given.sum() - given - rows["slope"] @ moves
+    assert np.abs(rows["others"] - exact).sum() < np.abs(first_order - exact).sum() / 5
+
+
+def test_the_misfit_of_rivalry_adds_to_the_variance_of_its_estimate(rng):
+    root, estimate = rng.normal(size=(30, 4)), rng.normal(size=4)
+    information, before = root.T @ root, np.linalg.inv(root.T @ root)
+    gradient = information @ estimate
+    _allow_for_misfit(2, np.arange(4) != 2, information, gradient, (0.0, 0.0))
+    assert np.linalg.solve(information, gradient) == pytest.approx(estimate)
+    assert np.linalg.inv(information)[2, 2] == pytest.approx(before[2, 2] + 0.25**2)

@@ -125,9 +125,7 @@ def _fit(
     has_random = evidence.all_random or evidence.choices.random[: evidence.train.pages].any()
     has_users = specification.design.vectors.shape[1] > 0
     unchecked = has_users and specification.knowledge == "nothing" and not has_random
-    parameters = Parameters(
-        specification.terms, model, evidence.split.train.whole, _shape(evidence), unchecked
-    )
+    parameters = Parameters(specification.terms, model, evidence.split.train.whole, _shape(evidence))
     columns = np.column_stack(
         [parameters.periods.start + evidence.period, parameters.groups.start + evidence.segments.group]
     )

@@ -41,7 +41,7 @@ ROW = np.dtype(
     [
         *((name, "f8") for name in ("shown", "odds", "odds_left_out", "variance", "attraction", "given")),
         *((name, "f8") for name in ("chance", "slope", "slope_left_out", "depth", "usual", "rank", "firmer")),
-        *((name, "f8") for name in ("push", "above", "others")),
+        *((name, "f8") for name in ("push", "above", "others", "given_slope")),
     ]
 )
 """Scratch for a row. An item of a random page is one that the incumbent would have `shown`, or not."""
@@ -116,7 +116,7 @@ class Scratch(NamedTuple):
     terms: np.ndarray  # (2, positions, terms): if shown, and if left out
     slopes: np.ndarray  # (positions, terms + habits)
     loadings: np.ndarray  # (2, positions, dimensions + 1): two rows' errors covary by [0, one] . [1, other]
-    running: np.ndarray  # (2, dimensions + 1)
+    running: np.ndarray  # (dimensions + 3, dimensions + 1): sums over a page
 
     @staticmethod
     def of(point: Point) -> "Scratch":
@@ -129,7 +129,7 @@ class Scratch(NamedTuple):
             np.zeros((2, positions, terms)),
             slopes,
             np.zeros((2, positions, shared)),
-            np.zeros((2, shared)),
+            np.zeros((2 + shared, shared)),
         )
 
 
@@ -196,7 +196,7 @@ def _describe_page(pages: Observed, page: int, point: Point, scratch: Scratch) -
         row["usual"], row["rank"] = design.usual[unit], variables[RANK]
         _products(design.terms, variables, scratch.terms[0, index])
         _attract(row, 0.0, row["variance"])
-        row["given"] = row["attraction"]
+        row["given"], row["given_slope"] = row["attraction"], row["slope"] + row["slope_left_out"]
         total += row["given"]
     return total
 
@@ -258,22 +258,38 @@ def _leave_out_of_neighbours(rows: np.ndarray, loadings: np.ndarray, running: np
     """A click also raises the other rows' attraction, by way of their user and query.
 
     It is taken out of those `above` it, or an attractive item would seem to make users read on, and out of
-    the sum of its `others`, or it would hide their rivalry.
+    the sum of its `others`, or it would hide their rivalry. That takes the second order: the first cancels
+    between items that are alike and unlike, and alone it would invent rivalry.
     """
-    pushes, slopes = running[0], running[1]
-    for one in range(len(pushes)):
-        pushes[one] = slopes[one] = 0.0
-        for index in range(len(rows)):
-            slopes[one] += (rows[index]["slope"] + rows[index]["slope_left_out"]) * loadings[0, index, one]
+    pushes, slopes, bends = running[0], running[1], running[2:]
+    shared = len(pushes)
+    running[:] = 0.0
+    for index in range(len(rows)):
+        slope, ours = rows[index]["given_slope"], loadings[0, index]
+        for one in range(shared):
+            slopes[one] += slope * ours[one]
+            for other in range(shared):
+                bends[one, other] += _bend(rows[index]) * ours[one] * ours[other]
     for index in range(len(rows) - 1, -1, -1):
-        row, from_below, on_others = rows[index], 0.0, 0.0
-        slope = row["slope"] + row["slope_left_out"]
-        for one in range(len(pushes)):
-            from_below += loadings[1, index, one] * pushes[one]
-            on_others += loadings[1, index, one] * (slopes[one] - slope * loadings[0, index, one])
+        row, moved = rows[index], loadings[1, index]
+        from_below = own = first = second = 0.0
+        for one in range(shared):
+            from_below += moved[one] * pushes[one]
             pushes[one] += row["push"] * loadings[0, index, one]
+            own += moved[one] * loadings[0, index, one]
+            first += moved[one] * slopes[one]
+            for other in range(shared):
+                second += moved[one] * bends[one, other] * moved[other]
+        slope = row["slope"] + row["slope_left_out"]
         row["above"] = min(max(row["attraction"] - slope * from_below, 0.0), 1.0)
-        row["others"] -= row["push"] * on_others
+        row["others"] -= row["push"] * (first - row["given_slope"] * own)
+        row["others"] += row["push"] ** 2 * (second - _bend(row) * own**2) / 2
+
+
+@kernel
+def _bend(row: np.void) -> float:
+    """The second derivative of its `given` attraction in the log odds."""
+    return row["given_slope"] * (1 - 2 * row["given"])
 
 
 @kernel

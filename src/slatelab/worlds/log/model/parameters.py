@@ -26,18 +26,17 @@ class Shape(NamedTuple):
 class Parameters:
     """Weights of terms, habits, log examination by curve and band, then the levels of periods and groups."""
 
-    def __init__(self, terms: list[Term], model: str, whole: bool, shape: Shape, alike: bool = False) -> None:
-        """Where pages are `alike` but for their users, errors in tastes would pass for rivalry."""
+    def __init__(self, terms: list[Term], model: str, whole: bool, shape: Shape) -> None:
         self.terms, self.shape, self.in_order = terms, shape, model in READ_IN_ORDER
         band, first = bands(shape.slots, exact=30)
         curves = min(shape.groups, max(_MOST_CELLS // len(first), 4))
         ends = np.cumsum([0, len(terms), len(HABITS), curves * len(first), shape.periods, shape.groups])
         self.weights, self.habits, self.curves, self.periods, self.groups = map(slice, ends[:-1], ends[1:])
+        self.rivalry = self.habits.start + list(HABITS).index("rivalry")
         self.curve_of = np.minimum(np.arange(shape.groups), curves - 1)
         self.cell = self.curves.start + np.arange(curves)[:, None] * len(first) + band
 
         chosen = MODELS[model] if whole and shape.slots > 1 else {}
-        chosen = chosen | {"rivalry": ABSENT} if alike else chosen
         means, spreads, lows, highs = np.array([chosen.get(name, ABSENT) for name in HABITS]).T
         curve_mean, curve = _curves_prior(first, band[shape.top], curves, self.in_order)
         day = np.arange(shape.periods)

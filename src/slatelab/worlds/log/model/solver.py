@@ -10,6 +10,7 @@ from slatelab.worlds.log.model.unknowns import Unknowns
 
 MAX_ITERATIONS = 60
 _TOLERANCE = 0.5  # the step that is left, in standard errors
+_RIVALRY_MISFIT = 0.25  # about so much of it can come from errors in the form of users' tastes
 _WARM_UP = 2  # iterations before the habits and the incumbent's knowledge may move
 
 
@@ -69,7 +70,11 @@ def _newton_step(unknowns: Unknowns, sums: Sums, free: np.ndarray) -> tuple[Peak
     mean, precision = unknowns.parameters.prior(unknowns.knowledge, unknowns.hidden, stop)
     units = unknowns.units.eliminate(sums.unit, sums.coupling)
     information = np.tril(sums.information) + np.tril(sums.information, -1).T + precision - units.information
-    gradient = sums.gradient - precision @ (unknowns.shared - mean) - units.gradient
+    from_prior = precision @ (mean - unknowns.shared)
+    gradient = sums.gradient + from_prior - units.gradient
+    if free[at := unknowns.parameters.rivalry] and unknowns.tastes.priors:
+        following = free & (unknowns.shared > unknowns.parameters.low + 1e-3) & (np.arange(len(free)) != at)
+        _allow_for_misfit(at, following, information, gradient, (from_prior[at], precision[at, at]))
 
     values, vectors = np.linalg.eigh(information[np.ix_(free, free)])
     values = np.maximum(values, 0.1)  # rounding may leave them not quite positive
@@ -79,3 +84,20 @@ def _newton_step(unknowns: Unknowns, sums: Sums, free: np.ndarray) -> tuple[Peak
         unknowns.knowledge_error = np.sqrt(covariance[KNOWLEDGE, KNOWLEDGE])
     step[free] = lsq_linear(root, root @ peak.mean, unknowns.room(free), "bvls").x
     return peak, step, information
+
+
+def _allow_for_misfit(
+    at: int, following: np.ndarray, information: np.ndarray, gradient: np.ndarray, prior: tuple[float, float]
+) -> None:
+    """Widens the likelihood of rivalry, profiled over the `following` parameters, which no bound holds.
+
+    `prior` is its prior's part of the gradient and of the information.
+    """
+    through = np.linalg.solve(information[np.ix_(following, following)], information[following, at])
+    coupling = information[at] - through @ information[following]
+    curvature, coupling[at] = max(coupling[at] - prior[1], 0.0), 0.0
+    kept = 1 / (1 + _RIVALRY_MISFIT**2 * curvature)
+    gradient[at] -= (1 - kept) * (gradient[at] - through @ gradient[following] - prior[0])
+    information[at] -= (1 - kept**0.5) * coupling
+    information[:, at] = information[at]
+    information[at, at] -= (1 - kept) * curvature
