@@ -3,7 +3,9 @@
 import csv
 import gzip
 import math
+import os
 import re
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from io import BytesIO, StringIO
@@ -33,6 +35,10 @@ def replacing(path: str | PathLike[str]) -> Iterator[Path]:
     with TemporaryDirectory(dir=target.parent, prefix=".writing-") as folder:
         draft = Path(folder, Path(path).name)
         yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file
+        if target.exists():
+            shutil.copymode(target, draft)
         draft.replace(target)
 
 

@@ -66,7 +66,10 @@ class WorldEnv(gymnasium.Env):
         set: Overrides = (),
         actions: Literal["slate", "scores"] = "slate",
         features: str = "simple",
+        render_mode: None = None,
     ) -> None:
+        if render_mode is not None:
+            raise InputError(f"render_mode is {render_mode!r}, but a world has nothing to draw; give None")
         if actions not in ACTIONS:
             raise InputError(unknown("kind of action", actions, ACTIONS))
         common = open_study(study, set, Simulation.of, world_only=True).study

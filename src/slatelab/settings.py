@@ -5,7 +5,7 @@ from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from pkgutil import iter_modules
-from typing import Annotated, Any, NamedTuple, TypeVar, overload
+from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar, overload
 
 from pydantic import (
     BaseModel,
@@ -52,9 +52,25 @@ class Settings(BaseModel):
                 raise ValueError(unknown("key", strangers[0], cls.model_fields))
         return table
 
+    runs_user_code: ClassVar[bool] = False  # which may read anything
+
     def identity(self) -> object:
         """All of these settings that decides a result. A path in it stands for its file's content."""
         return dict(self)
+
+
+def parts_of(*values: object) -> Iterator[object]:
+    """These values, and all that lies within the settings, tables and lists among them."""
+    for value in values:
+        yield value
+        if isinstance(value, Settings | dict):
+            yield from parts_of(*dict(value).values())
+        elif isinstance(value, list | tuple):
+            yield from parts_of(*value)
+
+
+def files_in(*settings: object) -> list[Path]:
+    return list(dict.fromkeys(part for part in parts_of(*settings) if isinstance(part, Path)))
 
 
 class Assumption(NamedTuple):

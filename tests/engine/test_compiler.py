@@ -49,3 +49,17 @@ def test_a_file_edited_after_it_was_imported_does_not_poison_the_cache(package):
     assert ask(package, "open('slatelab/constant.py', 'w').write('BONUS = 5')") == (11, False)
     package.write()
     assert ask(package) == (15, False)
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_damaged_cache_heals_itself(package, tmp_path, suffix):
+    ask(package)
+    for file in (found := list(tmp_path.rglob(f"*answer*.{suffix}"))):
+        file.write_bytes(file.read_bytes()[:40])
+    assert (len(found), ask(package), ask(package)) == (1, (11, False), (11, True))
+
+
+def test_unlike_processors_have_entries_of_their_own(package, tmp_path, monkeypatch):
+    ask(package)
+    monkeypatch.setenv("NUMBA_CPU_NAME", "generic")
+    assert (ask(package), len(list(tmp_path.rglob("*answer*.nbi")))) == ((11, False), 2)

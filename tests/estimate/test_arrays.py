@@ -28,7 +28,7 @@ def test_estimates_match_a_plain_loop(seed, actions):
     action, reward, propensity = (
         rng.integers(actions, size=50),
         rng.normal(size=50),
-        np.full(50, 0.5 / actions),
+        np.full(50, 1 / actions),
     )
     result = evaluate_arrays(
         action=action, reward=reward, propensity=propensity, target=target, predicted=predicted, clip=1.5

@@ -148,7 +148,7 @@ def test_ubi(save, contents):
         for action in ("impression", "click", "add_to_cart")
     ]
     for source in [save(events, "events.csv"), save(queries, "queries.csv")], save(queries + events):
-        assert contents(read_log(source)) == EXPECTED
+        assert contents(read_log(source), without=["seen"]) == EXPECTED
     with pytest.raises(InputError, match="no impressions"):
         read_log(save(events[1::3]))
 
@@ -175,6 +175,7 @@ def test_open_bandit_with_context(save):
 
 def test_vowpal_wabbit(save, contents):
     expected = {"item": ["b", "a"], "click": [1, 0], "propensity": [0.25, 0.5], "actions": [3, 2]}
+    expected["candidates"] = ['["a","b","c"]', '["a","b"]']
     text = "shared | s\n | a\n0:-1:0.25 | b\n | c\n\n0:0:0.5 | a\n | b\n\n | a\n | b\n"
     records = [
         {

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from slatelab.engine.briefing import Briefing
-from slatelab.study.execution.store import key_of
 from slatelab.study.file.settings import Study
 from slatelab.study.file.text import StudyText
 
@@ -58,26 +57,33 @@ def test_an_edit_of_the_same_length_changes_the_next_result(write, shown, compil
         ("WIDTH = int(np.loadtxt('width.txt'))", "WIDTH", "width.txt", "{}"),
         ("", "int(np.loadtxt(f'width_{extra}.txt'))", "width_0.txt", "{}"),
         ("import pathlib", "int((pathlib.Path(__file__).parent / 'data' / 'w').read_text())", "data/w", "{}"),
+        ("import os", "int(np.loadtxt(os.environ['WIDTH_FILE']))", "elsewhere/w", "{}"),
+        ("WIDTH = int(np.fromfile('%s.%s' % ('mo' + 'del', 'bin'), sep=' ')[0])", "WIDTH", "model.bin", "{}"),
     ],
 )
-def test_so_does_an_edit_of_a_module_or_data_beside_it(write, metrics, imports, width, file, text):
+def test_so_does_an_edit_of_a_module_or_data_beside_it(write, shown, imports, width, file, text, monkeypatch):
+    monkeypatch.setenv("WIDTH_FILE", "elsewhere/w")
     write("p.py", WINDOW.format(imports=imports, width=width))
-    keys = set()
     for value in (2, 3):
         write(file, text.format(value))
-        assert metrics("p.py:Window", compiled=False)["items_last_day"]["mean"] == 4 + value
-        keys |= {key_of(settings("p.py:Window")), key_of(settings("p.py:Window"))}
-    assert len(keys) == 2
+        assert shown(compiled=False) == value
 
 
-def test_a_file_that_an_argument_names_counts_too(write):
-    write(
-        "p.py", WINDOW.format(imports="from pathlib import Path", width=1).replace("extra=0", "extra: Path")
-    )
-    write("width.txt", "2")
-    before = key_of(settings("p.py:Window", extra="width.txt"))
-    write("width.txt", "33")
-    assert key_of(settings("p.py:Window", extra="width.txt")) != before
+def test_so_does_data_that_was_compiled_in(write, shown):
+    plugin = WINDOW.format(imports="WIDTH = int(np.loadtxt(__file__[:-2] + 'txt'))", width=1)
+    write("p.py", plugin.replace("self.width\n", "WIDTH\n"))
+    for value in (2, 3):
+        write("p.txt", str(value))
+        assert shown(compiled=True) == value
+
+
+def test_with_nothing_changed_only_two_runs_are_played_again(write, study):
+    write("p.py", WINDOW.format(imports="BUILT = open('built', 'a', 1)", width="BUILT.write('run\\n')"))
+    first = study("p.py:Window", out="out", runs=12, compiled=False)
+    before = Path("built").read_text().count("run")
+    again = study("p.py:Window", out="out", runs=12, compiled=False)
+    assert (again.summary, again._reused) == (first.summary, 12)
+    assert Path("built").read_text().count("run") == 2 * before - 10
 
 
 def test_two_plug_ins_keep_their_own_helpers_and_need_no_file_once_read(write):

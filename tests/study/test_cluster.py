@@ -2,10 +2,12 @@
 
 import subprocess
 import sys
+from contextlib import ExitStack, nullcontext
 
 import pytest
 
 import slatelab
+from slatelab.errors import RunError
 from slatelab.study.analysis.findings import run_study
 from slatelab.study.analysis.summary import summary
 from slatelab.study.execution.runner import Runner
@@ -68,6 +70,24 @@ def test_a_plugin_and_a_fitted_world_reach_workers_that_lack_their_files(cluster
     assert summary(text, run_study(text, variants, runner).cells) == local
 
 
+def test_a_worker_whose_file_of_scores_differs_is_refused(cluster, small):
+    (scores := small.parent / "scores.csv").write_text("item_id,score\n1,1\n")
+    text = StudyText.read(small, {"policies.file": {"kind": "scores", "path": "scores.csv"}})
+
+    def edited_after_it_was_read(ledgers):
+        workers = stack.enter_context(Runner._open_workers(runner, ledgers))
+        scores.write_text("item_id,score\n2,1\n")
+        return nullcontext(workers)
+
+    runner = Runner(scheduler=cluster[0])
+    runner._open_workers = edited_after_it_was_read
+    with (
+        ExitStack() as stack,
+        pytest.raises(slatelab.InputError, match=r"scores\.csv is missing or differs on the Dask worker"),
+    ):
+        run_study(text, plan(text), runner)
+
+
 def test_losing_a_worker_changes_nothing(cluster, small):
     client, workers = cluster
 
@@ -79,6 +99,15 @@ def test_losing_a_worker_changes_nothing(cluster, small):
     found = summary(text, run_study(text, plan(text), Runner(scheduler=client, progress=kill_one)).cells)
     assert workers[0].wait(timeout=10) != 0
     assert found == slatelab.run(small, set={"runs": 100, "days": 100}).summary
+
+
+def test_losing_every_worker_stops_with_a_message(cluster, small, monkeypatch):
+    client, workers = cluster
+    monkeypatch.setattr("slatelab.study.execution.cluster._PATIENCE", 2)
+    text = StudyText.read(small, {"runs": 300, "days": 300})
+    runner = Runner(scheduler=client, progress=lambda *_: [worker.kill() for worker in workers])
+    with pytest.raises(RunError, match="has had no worker for 2 seconds"):
+        run_study(text, plan(text), runner)
 
 
 PLUGIN = """

@@ -4,11 +4,12 @@ from pathlib import Path
 
 from slatelab.clicks import fit as fitting
 from slatelab.files import check_suffix
-from slatelab.logs.files import Source
 from slatelab.logs.holdout import Holdout, share_or_moment
 from slatelab.logs.log import Log
-from slatelab.report.fit import check_figure_name, write_figure
-from slatelab.worlds.log.saving import SUFFIX, save_world
+from slatelab.logs.outputs import guard
+from slatelab.logs.paths import Source
+from slatelab.report.fit import FIGURE_MARK, check_figure_name, write_figure
+from slatelab.worlds.log.saving import SUFFIX, WORLD_MARK, save_world
 
 
 def fit(
@@ -31,10 +32,13 @@ def fit(
         options: Those of `read_log`.
     """
     share_or_moment(holdout)  # refused before a long read
+    inputs = [log, test, *map(options.get, ("events", "item_features", "user_features"))]
     if out:
         check_figure_name(Path(out))
+        guard(Path(out), FIGURE_MARK, inputs)
     if save:
         check_suffix(Path(save), SUFFIX)
+        guard(Path(save), WORLD_MARK, inputs)
     fitted = fitting.fit(log, model, test, holdout, **options)
     if out:
         write_figure(fitted, Path(out))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from slatelab.errors import InputError, unknown
 from slatelab.report.result import Result
 from slatelab.study.execution.runner import Runner
-from slatelab.study.execution.store import Store
+from slatelab.study.execution.store import Store, guard_result
 from slatelab.study.file.estimators import EstimatorStudy
 from slatelab.study.file.plan import Variant, cells_of, plan
 from slatelab.study.file.settings import Study
@@ -28,6 +28,7 @@ def run(
     workers: int | None = None,
     device: str = "cpu",
     scheduler: "str | Client | None" = None,
+    fresh: bool = False,
 ) -> Result:
     """Run a study, given as a file, a bundled study's name or a dict.
 
@@ -38,6 +39,7 @@ def run(
         workers: How many runs go at once. Left out, one for each core.
         device: "cpu" or "cuda".
         scheduler: A Dask scheduler's address, or a client.
+        fresh: Play every run, whatever `out` holds.
     """
     if workers is not None and workers < 1:
         raise InputError(f"workers is {workers}; give 1 or more")
@@ -50,6 +52,8 @@ def run(
         if text.about_estimators:
             raise InputError("a study about estimators runs on the CPU; leave out --device")
         require_card(scheduler)
+    if store := None if folder is None else Store(folder):
+        guard_result(store.path.parent)
     if "make_log" in text.table:
         from slatelab.study.export import Simulation
 
@@ -61,9 +65,10 @@ def run(
         work = partial(_compare, text, plan(text))
     from slatelab.report.progress import progress_bar
 
+    if store:
+        store.heal()
     with progress_bar() as progress:
-        runner = Runner(workers, scheduler, device, None if folder is None else Store(folder), progress)
-        result = work(runner)
+        result = work(Runner(workers, scheduler, device, store, progress, fresh))
     if folder is not None:
         result.save(folder)
     return result

@@ -28,12 +28,12 @@ def command(
 ) -> None:
     """Estimate how often each position is examined, and each item's attraction without that bias."""
     from slatelab.estimate.bias import position_bias
-    from slatelab.estimate.outputs import check_output, write_table
+    from slatelab.estimate.outputs import OF_BIAS, check_output, write_table
     from slatelab.report.commands import bias_document
 
     if out:
-        check_output(out, [*log, features])
+        check_output(out, OF_BIAS, [log, features, reading.get("events")])
     result = position_bias(log, features, clip=clip, **reading)
     if out:
-        write_table(result.items(), out)
+        write_table(result.items(), out, OF_BIAS)
     present(result.to_dict(), lambda: bias_document(result), as_json)

@@ -29,11 +29,12 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Learn a policy from a log (POEM), for `evaluate` to score or a study to run."""
-    from slatelab.estimate.outputs import check_output
+    from slatelab.estimate.outputs import OF_LEARN, check_output
     from slatelab.estimate.poem import learn
     from slatelab.report.commands import evaluation_document
 
-    check_output(out, log)
+    lists = None if candidates in ("auto", "query", "page") else candidates
+    check_output(out, OF_LEARN, [log, lists, reading.get("events")])
     choices = {"reward": reward, "propensities": propensities, "candidates": candidates, "clip": clip}
     learned = learn(log, holdout=holdout, caution=caution, **choices, **reading)
     learned.save(out)

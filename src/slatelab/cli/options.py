@@ -35,6 +35,8 @@ Propensities = Annotated[
 ]
 Candidates = Annotated[
     str | None,
-    typer.Option(metavar="query|page", help="Choose from all of a query's items, or only reorder each page."),
+    typer.Option(
+        metavar="query|page|FILE", help="Choose from a query's items, each page's own, or a table's lists."
+    ),
 ]
 Clip = Annotated[float | None, typer.Option(help="The largest weight in clipped IPS. [default: sqrt(rows)]")]

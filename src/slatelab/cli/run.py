@@ -24,6 +24,7 @@ def command(
     export: Annotated[
         bool, typer.Option("--export", help="Also write CSV, LaTeX, SVG and PDF files.")
     ] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Play every run again, and reuse none.")] = False,
     as_json: Json = False,
 ) -> None:
     """Run a study, print its verdict and write its report."""
@@ -31,7 +32,13 @@ def command(
     try:
         with output_diverted() if as_json else nullcontext():
             result = slatelab.run(
-                study, out=out, set=set or (), workers=workers, device=device, scheduler=scheduler
+                study,
+                out=out,
+                set=set or (),
+                workers=workers,
+                device=device,
+                scheduler=scheduler,
+                fresh=fresh,
             )
     except KeyboardInterrupt:
         print(f"Stopped. Finished runs are kept in {out}, and the same command resumes.", file=sys.stderr)

@@ -12,9 +12,9 @@ from slatelab.clicks.fitting.posterior import Posterior
 from slatelab.clicks.fitting.split import Split, hold_out, split_of
 from slatelab.display import Displayed
 from slatelab.errors import InputError, unknown
-from slatelab.logs.files import Source
 from slatelab.logs.holdout import Holdout
 from slatelab.logs.log import Log
+from slatelab.logs.paths import Source
 from slatelab.logs.positions import Separation
 from slatelab.logs.read import read_log
 from slatelab.stats.shrinkage import smoothed_rate

@@ -4,7 +4,6 @@ Numba's own cache watches one file. Here each entry is named after the source of
 was compiled into it, so an edit anywhere gives a new name.
 """
 
-import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from inspect import unwrap
@@ -14,7 +13,6 @@ from typing import Any
 
 import numba
 import numpy as np
-import platformdirs
 import psutil
 from numba.core import types
 from numba.core.compiler_lock import global_compiler_lock
@@ -22,6 +20,7 @@ from numba.core.dispatcher import Dispatcher
 from numba.extending import overload
 
 from slatelab.engine import words
+from slatelab.engine.caching import cache_folder, enable_caching, processor
 from slatelab.engine.forms import Form, signature_of
 from slatelab.engine.inlining import ForInlining
 from slatelab.engine.marks import Function, Mark, marks, method_of, prefetch
@@ -30,10 +29,6 @@ from slatelab.engine.sources import digest, source_files
 # Without Numba's runtime nothing can allocate, and no time goes into counting references to arrays.
 _OPTIONS: Any = {"_nrt": False, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _registered = {"cpu": 0, "generic": 0}  # how many marks Numba knows, for the CPU and for a card
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("SLATELAB_CACHE") or platformdirs.user_cache_dir("slatelab"))
 
 
 @global_compiler_lock
@@ -101,7 +96,9 @@ def _cache_entry(function: Function, classes: Iterable[type], signature: object)
     """Its name, and whether it may be read and written."""
     owners = [function, *classes]
     files = source_files([__name__, *(owner.__module__ for owner in owners)])
-    key = digest(numba.__version__, np.__version__, owners[1:], signature, function.__module__, *files)
+    key = digest(
+        numba.__version__, np.__version__, processor(), owners[1:], signature, function.__module__, *files
+    )
     return f"{function.__name__}_{key}", _on_disk_as_loaded(files, [owner.__module__ for owner in owners])
 
 
@@ -112,7 +109,7 @@ def _dispatcher(
     entry.__qualname__ = name
     dispatcher = numba.njit(**_OPTIONS, **options)(entry)
     if cached:
-        _enable_caching(dispatcher)
+        enable_caching(dispatcher)
     return dispatcher
 
 
@@ -149,14 +146,3 @@ def _on_disk_as_loaded(files: list[Path], modules: list[str]) -> bool:
     started = psutil.Process().create_time()
     ours = all(module.startswith("slatelab.") for module in modules)
     return ours and all(file.stat().st_mtime < started for file in files)
-
-
-def _enable_caching(dispatcher: Dispatcher) -> None:
-    config: Any = numba.config
-    theirs, config.CACHE_DIR = config.CACHE_DIR, str(cache_folder())
-    try:
-        dispatcher.enable_caching()
-    except RuntimeError:  # no folder can be written to, so compile every time
-        pass
-    finally:
-        config.CACHE_DIR = theirs

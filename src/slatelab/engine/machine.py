@@ -1,7 +1,5 @@
 """What this machine has to offer."""
 
-import os
-import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,7 +7,10 @@ import psutil
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    """Under the process's affinity and the container's quota."""
+    from joblib.externals.loky import cpu_count
+
+    return cpu_count()
 
 
 def free_memory() -> int:

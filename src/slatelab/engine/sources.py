@@ -5,10 +5,12 @@ import hashlib
 import sys
 import sysconfig
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
+from uuid import uuid4
 
 _INSTALLED = tuple(sysconfig.get_paths()[name] for name in ("stdlib", "platstdlib", "purelib", "platlib"))
+_command = [uuid4().hex]
 
 
 def source_files(modules: Iterable[str]) -> list[Path]:
@@ -34,6 +36,28 @@ def digest(*parts: object) -> str:
                 part = hashlib.file_digest(file, "sha256").hexdigest()
         hasher.update(f"{part!r}\n".encode())
     return hasher.hexdigest()[:24]
+
+
+def content_of(path: Path) -> str:
+    """Its digest, which is worked out once for each command unless the file visibly changes."""
+    status = path.stat()
+    return _content(
+        path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, current_command()
+    )
+
+
+@lru_cache(maxsize=2**16)
+def _content(path: Path, *version: object) -> str:
+    return digest(path)
+
+
+def begin_command(name: str | None = None) -> None:
+    """Whatever was read before may have changed since, with no sign in its size or times."""
+    _command[0] = name or uuid4().hex
+
+
+def current_command() -> str:
+    return _command[0]
 
 
 @cache

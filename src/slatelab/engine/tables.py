@@ -40,6 +40,7 @@ class Tables:
     offers: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
     items_as_text: bool = False  # in frames, so that their type stays when "17#2" comes
     today: np.ndarray | None = None  # by request, in days since 1970: the date from which ages are counted
+    visitors: Columns = field(default_factory=dict)  # by a log's request: its user, query and group
     derived: dict[object, Any] = field(default_factory=dict, init=False)  # what runs work out, and share
 
     @staticmethod

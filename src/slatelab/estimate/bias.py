@@ -11,16 +11,24 @@ from pydantic import Field
 from slatelab.display import Displayed
 from slatelab.errors import InputError
 from slatelab.estimate.position.attraction import attraction
-from slatelab.estimate.position.examination import Curve, Unidentified, harvested, randomised
+from slatelab.estimate.position.examination import (
+    Curve,
+    Unidentified,
+    drawn_pages,
+    harvested,
+    harvested_with_care,
+    randomised,
+)
 from slatelab.estimate.position.regression_em import read_features, regression_em
-from slatelab.logs.files import Source
+from slatelab.logs.confounding import knowledge
 from slatelab.logs.log import Log
 from slatelab.logs.options import ReadOptions
+from slatelab.logs.paths import Source
 from slatelab.logs.read import read_log
 
 ASSUMES = {  # the most trustworthy first
     "randomised": "the order of each page was random",
-    "harvesting": "whatever moved an item had nothing to do with who was looking",
+    "harvesting": "whatever moved an item had nothing to do with who was looking, or is in its propensity",
     "regression_em": "the ranker knew no more about an item than its features tell",
 }
 
@@ -56,8 +64,12 @@ class PositionBias(Displayed):
         return [float(c / n) if n else None for c, n in zip(clicks, shown, strict=True)]
 
     def items(self) -> pd.DataFrame:
-        """Each item's attraction by raw rate, by IPS, and as clicks over expected examinations (coec)."""
-        log, pairs = self.log, self.log.pairs()
+        """Each item's attraction by raw rate, by IPS, and as clicks over expected examinations (coec).
+
+        Where the logger knew its visitors, only any random pages count.
+        """
+        log = (drawn_pages(self.log) if knowledge(self.log) else None) or self.log
+        pairs = log.pairs()
         ids = {"query": log.query_ids[pairs.query]} if log.has_queries else {}
         found = attraction(log, self.examination, self.clip)._asdict()
         frame = pd.DataFrame(ids | {"item_id": log.item_ids[pairs.item]} | found)
@@ -94,17 +106,25 @@ def position_bias(log: Source | Log, features: Source | None = None, **options: 
 
 
 def fit_curves(
-    log: Log, features: Mapping[str, np.ndarray] | None, methods: tuple[str, ...] = tuple(ASSUMES)
+    log: Log,
+    features: Mapping[str, np.ndarray] | None,
+    methods: tuple[str, ...] = tuple(ASSUMES),
+    checked: bool = True,
 ) -> tuple[dict[str, Curve], dict[str, str]]:
-    """The curves that the log gives, and the reasons for the others. `features` are by pair."""
+    """The curves that the log gives, and the reasons for the others. `features` are by pair.
+
+    Unless `checked`, a logger that knew its visitors is overlooked, so that a study can measure the harm.
+    """
 
     def by_features(log: Log) -> Curve:
         if features is None:
             raise Unidentified("it needs a table of item features")
+        if checked and (cause := knowledge(log)):
+            raise Unidentified(cause)
         return regression_em(log, features)
 
     fits: dict[str, Callable[[Log], Curve]] = dict(
-        zip(ASSUMES, (randomised, harvested, by_features), strict=True)
+        zip(ASSUMES, (randomised, harvested_with_care if checked else harvested, by_features), strict=True)
     )
     curves, refused = {}, {}
     for method in methods:

@@ -17,10 +17,12 @@ from slatelab.estimate.off_policy.evaluate import evaluate_scores, fingerprint
 from slatelab.estimate.off_policy.evaluation import Evaluation
 from slatelab.estimate.off_policy.logging_policy import LoggingPolicy
 from slatelab.estimate.off_policy.options import EvaluateOptions, LogOptions
+from slatelab.estimate.off_policy.scoring import objection
+from slatelab.estimate.off_policy.target import find
 from slatelab.estimate.optimise import minimise
-from slatelab.estimate.outputs import write_table
-from slatelab.logs.files import Source
+from slatelab.estimate.outputs import OF_LEARN, write_table
 from slatelab.logs.log import Log
+from slatelab.logs.paths import Source
 from slatelab.logs.read import read_log
 from slatelab.logs.score_file import FORMAT, read_scores
 from slatelab.logs.selection import refuse_clicked_pages_only
@@ -51,15 +53,17 @@ class Learned:
     held_out: Evaluation
 
     def save(self, path: str | PathLike[str]) -> None:
-        write_table(self.probabilities, path)
+        write_table(self.probabilities, path, OF_LEARN)
 
 
 def learn(log: Source | Log, **options: object) -> Learned:
     """Learns from the earlier pages, and is scored on the rest. `options` are those of `LearnOptions`."""
     chosen = LearnOptions.checked(**options)
-    logger = LoggingPolicy.of(read_log(log, **chosen.read_options()), chosen.candidates, chosen.propensities)
+    logger = LoggingPolicy.chosen(read_log(log, **chosen.read_options()), chosen)
     log, pairs = logger.log, logger.pairs
     refuse_clicked_pages_only(log)
+    if cause := objection(logger, chosen):
+        raise InputError(f"{log.name}: {cause}")
     if logger.slots > MAX_SLATE:
         raise InputError(f"{log.name} has {logger.slots} positions, and a policy fills at most {MAX_SLATE}")
     training, _ = logger.split(chosen.holdout)
@@ -72,7 +76,9 @@ def learn(log: Source | Log, **options: object) -> Learned:
     queries = {"query": log.query_ids[pairs.query]} if log.query_ids.tolist() != [""] else {}
     policy = {"item_id": log.item_ids[pairs.item], "probability": _softmax(logits, pairs.query)}
     frame = pd.DataFrame(queries | policy | {"format": FORMAT, "learned_from": fingerprint(training.log)})
-    scoring = EvaluateOptions(**{name: value for name, value in chosen if name in LogOptions.model_fields})
+    scoring = EvaluateOptions.model_construct(
+        **{name: value for name, value in chosen if name in LogOptions.model_fields}
+    )
     return Learned(frame, caution, evaluate_scores(logger, read_scores(frame), scoring))
 
 
@@ -91,13 +97,15 @@ class Objective:
         self.worth = advantage / logger.propensity  # of each unit of the target's chance,
         self.ceiling = logger.propensity * (options.clip or math.sqrt(log.rows))  # up to this much
         self.units, self.pairs = Units.of(np.diff(log.starts), log.user), len(pairs.item)
-        if logger.reorders:  # each page is a race of its own items
-            self.starts, self.race, self.pair = log.starts, log.page_of_row, pairs.of_row
-        else:
-            self.starts, self.race, self.pair = pairs.starts, pairs.query, np.arange(self.pairs)
-        entry = np.arange(log.rows) if logger.reorders else pairs.of_row
+        menu = logger.menu()  # each of its contexts is a race
+        self.starts, self.race, self.pair = (
+            np.append(0, np.cumsum(menu.sizes())),
+            menu.context,
+            menu.pairs_in(log, pairs),
+        )
+        entry = find((menu.context, menu.item), (menu.of_page[log.page_of_row], log.item))
         shown = (
-            np.ones(self.pairs) if logger.reorders else np.bincount(pairs.of_row, minlength=self.pairs) + 1.0
+            np.ones(self.pairs) if logger.offered else np.bincount(pairs.of_row, minlength=self.pairs) + 1.0
         )
         self.logger = np.log(
             shown * np.bincount(pairs.query)[pairs.query] / np.bincount(pairs.query, shown)[pairs.query]

@@ -11,9 +11,10 @@ from slatelab.engine.random import generator
 from slatelab.errors import InputError
 from slatelab.experiment.lifts import Contrast
 from slatelab.logs.log import Log
+from slatelab.logs.options import ReadOptions
 from slatelab.logs.randomisation import random_pages
 from slatelab.stats.interval import Interval
-from slatelab.worlds.log.candidates import read_candidates
+from slatelab.worlds.log.candidates import with_candidates
 from slatelab.worlds.log.evidence import Evidence
 from slatelab.worlds.log.fitted import FittedLog, Stated
 
@@ -32,12 +33,13 @@ def backtest(
         raise InputError(f"backtest: the control of {log.name} has no click to fit")
     # The others' pages count as random ones, since they say nothing of what the control's ranker prefers.
     marked = log.with_columns({"randomised": ~control | _random_pages(log, control)})
-    train, others, listed = marked.take(control), marked.take(~control), None
+    train, others = marked.take(control), marked.take(~control)
     others = replace(
         others, click=0 * others.click, score=None if log.score is None else np.full(others.rows, np.nan)
     )
-    if candidates:
-        train, others, listed = read_candidates(candidates, train, others, columns)
+    train, others, listed = with_candidates(
+        train, others, candidates, ReadOptions.checked(columns=dict(columns))
+    )
     fitted = FittedLog(evidence := Evidence.of(train, others, listed), "auto", [], Stated())
     order, lifts = np.argsort(~control, kind="stable"), []
     for draw in range(_DRAWS):

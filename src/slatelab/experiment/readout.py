@@ -14,8 +14,8 @@ from slatelab.experiment.assignment import Assignment, SampleRatio
 from slatelab.experiment.forecasts import Forecast, Studied, studied_lifts
 from slatelab.experiment.lifts import Contrast, strata_of
 from slatelab.files import jsonable
-from slatelab.logs.files import Source
 from slatelab.logs.log import METRICS, Log
+from slatelab.logs.paths import Source
 from slatelab.logs.read import read_log
 from slatelab.logs.selection import refuse_clicked_pages_only
 from slatelab.logs.serving import arm_code
@@ -81,7 +81,7 @@ def readout(
     if metric not in amounts:
         raise InputError(f"metric: in this log {unknown('metric', metric, amounts)}")
     studied = {} if against is None else studied_lifts(against, arms, control, _by_text(policies or {}))
-    user = test.user if test.user is not None and test.user.min() < test.user.max() else None
+    user = test.user if test.has_users else None
     assignment, strata = (
         Assignment.of(test, arm, arms, user, split and _by_text(split)),
         strata_of(test.time, test.pages),
@@ -188,7 +188,7 @@ def _notes(
         assignment.sample_ratio.ramp_up
         and "The arms' shares changed over time. Lifts compare pages of the same time, so they differ from "
         "the levels' ratio.",
-        test.user is None
+        not test.has_users
         and "The log has no user ids. If the test was split by user, the intervals are too narrow.",
         test.time is None and "The log has no times, so a ramp-up would go unseen.",
         whole.pages - test.pages and f"{whole.pages - test.pages:,} pages have no arm, and are left out.",

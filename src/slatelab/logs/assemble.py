@@ -6,18 +6,21 @@ import numpy as np
 
 from slatelab.logs.columns import LOG_COLUMNS, Column, plain
 from slatelab.logs.ids import encode, id_table, packed_texts
-from slatelab.logs.log import Log
+from slatelab.logs.layouts import vw
+from slatelab.logs.log import MONEY, Log
+from slatelab.logs.orders import sent_again
 from slatelab.logs.pages import Arrangement, arrange
+from slatelab.logs.paging import may_span_views
 from slatelab.logs.reading import EXAMPLES
 from slatelab.logs.serving import serving_columns
-from slatelab.logs.sheet import Sheet
+from slatelab.logs.sheet import Sheet, blank
 from slatelab.logs.values import numbers, parse
 
 _COUNTED_CLICKS = ("clicks", "clickcount", "nclicks", "numclicks")
 
 
-def assemble(sheet: Sheet, context: dict[str, str]) -> tuple[Log, np.ndarray | None]:
-    """The log, and its pages' fingerprints. `context` has the sheet's name for each further column."""
+def assemble(sheet: Sheet, context: dict[str, str]) -> tuple[Log, Arrangement]:
+    """Also how its rows came from the sheet's. `context` has the sheet's name for each further column."""
     impressions = _impressions(sheet)
     paged = impressions is None and sheet.filled("request_id")
     item = encode(sheet, "item_id", LOG_COLUMNS["item_id"])
@@ -28,7 +31,8 @@ def assemble(sheet: Sheet, context: dict[str, str]) -> tuple[Log, np.ndarray | N
 
     fields: dict[str, Any] = {"item": item[layout.source], "item_ids": id_table(sheet, "item_id")}
     fields |= _outcomes(sheet, layout, impressions)
-    for name in filter(sheet.filled, ("propensity", "purchase", "revenue", "margin", "reward")):
+    fields |= _orders(sheet, layout)
+    for name in filter(sheet.filled, ("propensity", "reward")):
         values = numbers(sheet, name, LOG_COLUMNS[name])
         if name == "propensity":
             sheet.refuse(name, values == 0, "is impossible, since the item was shown; give a value above 0")
@@ -36,20 +40,20 @@ def assemble(sheet: Sheet, context: dict[str, str]) -> tuple[Log, np.ndarray | N
     if sheet.filled("action_count"):
         counts = numbers(sheet, "action_count", LOG_COLUMNS["action_count"]).astype(np.int32)
         fields["actions"] = layout.by_page(sheet, "action_count", counts)
-    fields |= _page_ids(sheet, layout) | serving_columns(sheet, layout)
+    fields = _page_ids(sheet, layout) | serving_columns(sheet, layout) | fields
     if (
         paged
         and "request_id" in sheet.reading.columns
         and len(layout.starts) - 1 <= sheet.options.max_request_ids
     ):
-        fields["request_ids"] = packed_texts(sheet, "request_id", layout.source[layout.starts[:-1]])
+        fields["request_ids"] = _request_ids(sheet, layout)
     fields["context"] = {
         theirs: parse(sheet, ours, Column("any"))[layout.source] for theirs, ours in context.items()
     }
     log = Log(
         sheet.name, layout.starts, position=layout.position, time=layout.time, reading=sheet.reading, **fields
     )
-    return log, layout.requests
+    return log, layout
 
 
 def _impressions(sheet: Sheet) -> np.ndarray | None:
@@ -64,7 +68,7 @@ def _impressions(sheet: Sheet) -> np.ndarray | None:
 
 def _outcomes(sheet: Sheet, layout: Arrangement, impressions: np.ndarray | None) -> dict[str, np.ndarray]:
     if "cost" in sheet.columns:
-        return _from_costs(sheet, layout.by_row(numbers(sheet, "cost", Column("number"))))
+        return vw.from_costs(sheet, layout.by_row(numbers(sheet, "cost", Column("number"))))
     if "click" not in sheet.columns:
         return {"click": np.zeros(len(layout.source), np.int32)}
     counted = (
@@ -85,14 +89,33 @@ def _outcomes(sheet: Sheet, layout: Arrangement, impressions: np.ndarray | None)
     return {"click": click}
 
 
-def _from_costs(sheet: Sheet, cost: np.ndarray) -> dict[str, np.ndarray]:
-    """Vowpal Wabbit logs a cost, of which less is better."""
-    if np.isin(cost, (-1, 0)).all() or np.isin(cost, (0, 1)).all():
-        best = 0 if cost.max() > 0 else -1
-        sheet.reading.notes.append(f"A cost of {best} was read as a click.")
-        return {"click": (cost == best).astype(np.int32)}
-    sheet.reading.notes.append("The reward is minus the cost, and a cost below 0 was read as a click.")
-    return {"click": (cost < 0).astype(np.int32), "reward": 0 - cost}
+def _orders(sheet: Sheet, layout: Arrangement) -> dict[str, np.ndarray]:
+    """Orders with different ids add up, even on a row and its repeat."""
+    amounts = {name: numbers(sheet, name, LOG_COLUMNS[name]) for name in filter(sheet.filled, MONEY)}
+    if not (amounts and sheet.filled("order_id")):
+        return {name: layout.by_row(values) for name, values in amounts.items()}
+    named = ~sheet.array(blank("order_id")) & np.any(list(amounts.values()), axis=0)
+    again = sent_again(sheet, named, alike_too=False)
+    sheet.reading.ledgers["purchases"].read += int(named.sum())
+    examples = (sheet.example(int(row)) for row in np.flatnonzero(again)[:EXAMPLES])
+    sheet.reading.reject(["purchases"], "repeated_purchase", again.sum(), examples)
+    return {
+        name: layout.by_row(values * ~named) + layout.by_row(values * (named & ~again), np.add)
+        for name, values in amounts.items()
+    }
+
+
+def _request_ids(sheet: Sheet, layout: Arrangement) -> np.ndarray:
+    """The second view of "s1" is "s1#2"."""
+    import pandas as pd
+
+    ids, marks = (
+        packed_texts(sheet, "request_id", layout.source[layout.starts[:-1]]),
+        pd.Series(layout.requests),
+    )
+    if may_span_views(sheet) and (later := marks.duplicated().to_numpy()).any():
+        ids[later] += "#" + (marks.groupby(marks).cumcount().to_numpy()[later] + 1).astype(ids.dtype)
+    return ids
 
 
 def _page_ids(sheet: Sheet, layout: Arrangement) -> dict[str, np.ndarray]:

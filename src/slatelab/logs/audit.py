@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from slatelab.display import Displayed
-from slatelab.logs.files import Source
 from slatelab.logs.incumbent import Incumbent
 from slatelab.logs.log import MONEY, Log
+from slatelab.logs.paths import Source
 from slatelab.logs.positions import Cells
 from slatelab.logs.questions import Question, questions
 from slatelab.logs.read import read_log
@@ -32,7 +32,8 @@ class Audit(Displayed):
     log: Log
     reading: Reading
     pages: int | None  # None for a log of counts
-    impressions: int
+    impressions: int  # those that were seen, where the log says
+    served: int
     clicks: int
     totals: dict[str, float | str]  # items, and whichever of queries, users, times and money the log has
     positions: list[Position]
@@ -53,6 +54,7 @@ class Audit(Displayed):
             "format": 1,
             "pages": self.pages,
             "impressions": self.impressions,
+            "served": self.served,
             "clicks": self.clicks,
             "rejected": self.rejected,
             "examples": reading.examples,
@@ -77,11 +79,13 @@ def audit(source: Source | Log, columns: Mapping[str, str] | None = None, **opti
     log = read_log(source, columns, **options)
     counted = log.impressions is not None
     positions, incumbent = list(_click_rates(log)), Incumbent.of(log)
+    served = sum(position.impressions for position in positions)
     return Audit(
         log,
         log.reading or Reading(),
         pages=None if counted else log.pages,
-        impressions=sum(position.impressions for position in positions),
+        impressions=served if log.seen is None or counted else int(log.seen.sum()),
+        served=served,
         clicks=int(log.click.sum()),
         totals=dict(_totals(log)),
         positions=positions,

@@ -48,7 +48,9 @@ LOG_COLUMNS = {
         "item product_id doc_id document_id article_id content_id listing_id movie_id video_id object_id",
         "sku product doc document action_id arm action url",
     ),
-    "position": Column("whole", "pos rank slot", "positions ordinal item_position", low=0, high=MAX_POSITION),
+    "position": Column(
+        "whole", "pos rank slot", "positions ordinal item_position item_list_index", low=0, high=MAX_POSITION
+    ),
     "click": Column(
         "flag",
         "clicked is_click is_clicked was_clicked click_bool",
@@ -76,9 +78,18 @@ LOG_COLUMNS = {
         "ab_group test_group experiment_arm experiment_group variant variation treatment bucket",
         blank="",
     ),
+    "order_id": Column("id", "transaction_id", "purchase_id order_number order_no", blank=""),
+    "page": Column(
+        "number", "page_number page_num page_no page_index result_page results_page", low=0, blank=nan
+    ),
+    "page_offset": Column("number", "result_offset results_offset", low=0, blank=nan),
+    "seen": Column("flag", "is_seen was_seen in_view in_viewport viewable", blank=1),
+    "candidates": Column("list", "candidate_ids available_items available_actions", "actions", blank=""),
 }
-# These may be blank, be missing from some files, or be features too.
 SERVING = ("randomised", "shuffled", "score", "arm")
+# These may be blank, be missing from some files, or be features too.
+OPTIONAL = (*SERVING, "order_id", "page", "page_offset", "seen", "candidates")
+KEY_JOINERS = re.compile("[+,]")  # between the columns of a key
 
 
 def spellings(name: str) -> list[str]:
@@ -98,7 +109,8 @@ def plain(name: str) -> str:
 def known_names(schema: Mapping[str, Column], mapping: Mapping[str, str]) -> set[str]:
     """Every name by which a header row can be recognised."""
     names = (name for ours, c in schema.items() for name in [ours, *c.synonyms.split(), *c.guesses.split()])
-    return {plain(name) for name in [*names, *mapping.values()]} - {""}
+    parts = (part for theirs in mapping.values() for part in [theirs, *KEY_JOINERS.split(theirs)])
+    return {plain(name) for name in [*names, *parts]} - {""}
 
 
 def match(
@@ -135,6 +147,10 @@ def match(
     return found
 
 
+class MissingColumn(InputError):
+    pass
+
+
 def missing(
     file: str, header: Sequence[str], ours: str, theirs: str | None = None, takes_options: bool = True
 ) -> InputError:
@@ -142,7 +158,7 @@ def missing(
     shown = ", ".join(repr(name[:30]) for name in header[:15]) + (", ..." if len(header) > 15 else "")
     nearest = get_close_matches(theirs or ours, header, n=1) or ["THEIRS"]
     hint = f"say {column_option(ours, nearest[0])}" if takes_options else f"rename it {ours}"
-    return InputError(
+    return MissingColumn(
         f"{file}: there is no column {theirs or ours!r}. The columns are {shown}. "
         f"If one of them is it, {hint}"
     )

@@ -8,10 +8,12 @@ import numpy as np
 
 from slatelab.engine.tables import LAUNCH_DATE
 from slatelab.errors import InputError, unknown
-from slatelab.logs.columns import SERVING, Column, log_column, match, plain
-from slatelab.logs.files import Source
+from slatelab.logs.columns import OPTIONAL, Column, log_column, match
 from slatelab.logs.log import Log
-from slatelab.logs.table import Table, read_table
+from slatelab.logs.matching import Join
+from slatelab.logs.options import ReadOptions
+from slatelab.logs.paths import Source
+from slatelab.logs.table import Table, read_beside_log, read_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,16 +30,7 @@ _MANY = 20  # distinct numbers in a column of amounts, and numbers for each stra
 def read_keyed(source: Source, required: str, optional: Sequence[str], columns: Mapping[str, str]) -> Table:
     """A table with these ids, under the log's own column names or the usual ones. The rest are features."""
     schema = {required: log_column(required)} | {key: log_column(key, required=False) for key in optional}
-    try:
-        table = read_table(
-            source, schema, {ours: columns[ours] for ours in schema if ours in columns}, others=True
-        )
-    except InputError:  # it may have only some of them
-        wider = {
-            ours: c._replace(guesses=f"{plain(columns.get(ours, ''))} {c.guesses}")
-            for ours, c in schema.items()
-        }
-        table = read_table(source, wider, others=True)
+    table = read_beside_log(source, schema, columns, others=True)
     for name in table.others:
         _refuse_stray_text(table, name)
     return replace(table, others={name: _as_feature(values) for name, values in table.others.items()})
@@ -76,7 +69,7 @@ def with_own_features(log: Log, names: Sequence[str], context: Sequence[str]) ->
         if name not in further:
             raise InputError(f"{log.name}: features: {unknown('column', name, further or ['none'])}")
         if ours := next(
-            (ours for ours, theirs in read.items() if theirs == name and ours not in SERVING), None
+            (ours for ours, theirs in read.items() if theirs == name and ours not in OPTIONAL), None
         ):
             raise InputError(
                 f"{log.name}: features: {name!r} is the log's {ours}, not a feature; leave it out"
@@ -87,22 +80,23 @@ def with_own_features(log: Log, names: Sequence[str], context: Sequence[str]) ->
     )
 
 
-def with_features(log: Log, items: Source | None, users: Source | None, columns: Mapping[str, str]) -> Log:
+def with_features(log: Log, items: Source | None, users: Source | None, options: ReadOptions) -> Log:
     """The log with these files or frames of features, where they are not None."""
     if items is None and users is None:
         return log
     return replace(
         log,
-        item_features=log.item_features if items is None else _read(items, "item_id", log, columns),
-        user_features=log.user_features if users is None else _read(users, "user_id", log, columns),
+        item_features=log.item_features if items is None else _read(items, "item_id", log, options),
+        user_features=log.user_features if users is None else _read(users, "user_id", log, options),
     )
 
 
-def _read(source: Source, key: str, log: Log, columns: Mapping[str, str]) -> "pd.DataFrame":
+def _read(source: Source, key: str, log: Log, options: ReadOptions) -> "pd.DataFrame":
     import pandas as pd
 
-    table, logged = read_keyed(source, key, (), columns), log.item_ids if key == "item_id" else log.user_ids
-    if logged is None:
+    table = read_keyed(source, key, (), options.columns)
+    logged, codes = (log.item_ids, log.item) if key == "item_id" else (log.user_ids, log.user)
+    if logged is None or codes is None:
         raise InputError(f"{table.name} describes users, but {log.name} has no user_id column")
     if not table.others:
         raise InputError(f"{table.name} has no column beside {key}; add the features")
@@ -111,11 +105,11 @@ def _read(source: Source, key: str, log: Log, columns: Mapping[str, str]) -> "pd
         _with_launch_dates(source, table) if key == "item_id" else table.others,
         pd.Index(table[key], dtype=object, name=key),
     )
-    if not frame.index.isin(logged).any():
-        ours = f"it has {table[key][0]!r}, and " if len(table) else ""
-        raise InputError(
-            f"{table.name} has no {key} of {log.name}; check the ids: {ours}the log has {logged[0]!r}"
-        )
+    used = np.bincount(codes, minlength=len(logged))
+    found = Join(table.name, log.name, options.max_unmatched).codes(key, table[key], logged, used)
+    if log.reading and (share := 1 - used[found[found >= 0]].sum() / used.sum()) > 1e-9:
+        note = f"{table.name} lacks the {key} of {100 * share:.3g}% of the log, so those features are blank."
+        log.reading.notes += [note] * (note not in log.reading.notes)
     return frame
 
 

@@ -56,8 +56,8 @@ def packed_texts(sheet: Sheet, name: str, rows: np.ndarray) -> np.ndarray:
         places = order[start : start + _BATCH]
         wanted = rowids[rows[places]]
         sheet.db.register("wanted", {"row": wanted, "place": places})
-        found = sheet.db.execute(f"""SELECT {tidy} AS id, place FROM {sheet.table} JOIN wanted ON rowid = row
-            WHERE rowid BETWEEN {wanted[0]} AND {wanted[-1]}""").fetchnumpy()
+        found = sheet.db.execute(f"""SELECT coalesce({tidy}, '') AS id, place FROM {sheet.table}
+            JOIN wanted ON rowid = row WHERE rowid BETWEEN {wanted[0]} AND {wanted[-1]}""").fetchnumpy()
         texts[found["place"]] = found["id"]
     return texts
 

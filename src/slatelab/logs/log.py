@@ -15,9 +15,20 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MONEY = ("purchase", "revenue", "margin")
-BY_ROW = ("item", "position", "click", "impressions", "propensity", *MONEY, "reward", "score")
-BY_PAGE = ("query", "user", "segment", "time", "actions", "request_ids", "randomised", "shuffled", "arm")
-CODED = ("item", "query", "user", "segment", "arm")
+BY_ROW = ("item", "position", "click", "impressions", "propensity", *MONEY, "reward", "score", "seen")
+BY_PAGE = (
+    "query",
+    "user",
+    "segment",
+    "time",
+    "actions",
+    "request_ids",
+    "randomised",
+    "shuffled",
+    "arm",
+    "candidates",
+)
+CODED = ("item", "query", "user", "segment", "arm", "candidates")
 ID_TABLES = tuple(f"{name}_ids" for name in CODED)
 METRICS = {
     "clicks": "click",
@@ -84,6 +95,9 @@ class Log:
     score: np.ndarray | None = None  # float64, by row: the incumbent's score, NaN if blank
     arm: np.ndarray | None = None  # int32, by page: of an A/B test. A page outside it has the empty id
     arm_ids: np.ndarray | None = None
+    seen: np.ndarray | None = None  # bool, by row: it came into view. Estimates use every row that was served
+    candidates: np.ndarray | None = None  # int32, by page: its own list of what could be shown
+    candidates_ids: np.ndarray | None = None  # each list as JSON; an empty one says nothing
 
     @property
     def pages(self) -> int:
@@ -96,6 +110,11 @@ class Log:
     @property
     def has_queries(self) -> bool:
         return self.query_ids.tolist() != [""]
+
+    @property
+    def has_users(self) -> bool:
+        """Whether it tells users apart."""
+        return self.user is not None and bool(self.user.min() < self.user.max())
 
     @cached_property
     def page_of_row(self) -> np.ndarray:

@@ -1,9 +1,11 @@
 """The choices that reading a log can need."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from slatelab.logs.matching import MAX_UNMATCHED
 from slatelab.logs.sources import StudyLog, readable
 from slatelab.settings import Probability, Settings, validated
 
@@ -12,7 +14,8 @@ class ReadOptions(Settings):
     """How to read a log. Most logs need none of these."""
 
     columns: dict[str, str] = Field(default_factory=dict)
-    """Your name for each column that is not recognised, as in `item_id = "sku"`. "" leaves a column out."""
+    """Your name for each column that is not recognised, as in `item_id = "sku"`. It may be a path into nested
+    data, as in "user.id", or a list of columns that make one key. "" leaves a column out."""
 
     events: StudyLog | None = None
     """Separate files of clicks and purchases, joined to the shown items by request id and item id."""
@@ -23,8 +26,9 @@ class ReadOptions(Settings):
     context: list[str] = Field(default_factory=list)
     """Further columns to load for reward models, numbers or categories. `*` matches any text."""
 
-    max_unmatched: Probability = 0.05
-    """The share of clicks that may name an unknown request, or an item not shown, before the job stops."""
+    max_unmatched: Probability = MAX_UNMATCHED
+    """The share of clicks that may match no shown item, and of pages that a side table may lack. Raising it
+    also states that ids which differ only in letter case, spaces or zeros are meant to."""
 
     first_position: Literal[0, 1] | None = None
     """The number of the top position. By default it is 0 if the log has a position 0, and otherwise 1."""
@@ -37,6 +41,13 @@ class ReadOptions(Settings):
 
     max_request_ids: int = Field(default=2_000_000, ge=0)
     """A log with more pages than this does not keep its request ids in memory. No estimate needs them."""
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _keys_as_text(cls, columns: object) -> object:
+        if not isinstance(columns, Mapping):
+            return columns
+        return {k: "+".join(map(str, v)) if isinstance(v, list | tuple) else v for k, v in columns.items()}
 
     @classmethod
     def checked(cls, **options: object) -> Self:

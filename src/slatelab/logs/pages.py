@@ -8,6 +8,7 @@ from slatelab.logs.columns import LOG_COLUMNS
 from slatelab.logs.hints import option
 from slatelab.logs.ids import fingerprints, refuse_bad_ids
 from slatelab.logs.log import sort_keys
+from slatelab.logs.paging import continued, may_span_views, refuse_untimed_views, views
 from slatelab.logs.sheet import Sheet
 from slatelab.logs.times import times
 from slatelab.logs.values import numbers
@@ -22,13 +23,13 @@ class Arrangement(NamedTuple):
     repeats: np.ndarray  # the sheet's rows that repeat another
     repeated: np.ndarray  # the place of each of them
     page: np.ndarray  # by the sheet's row
-    requests: np.ndarray | None  # by page: its request id's fingerprint
+    requests: np.ndarray | None  # by page: its request id's fingerprint, which later views share
     time: np.ndarray | None  # by page
 
-    def by_row(self, values: np.ndarray) -> np.ndarray:
-        """A column in the log's order. Of a row and its repeats, the largest value counts."""
+    def by_row(self, values: np.ndarray, combine: np.ufunc = np.maximum) -> np.ndarray:
+        """A column in the log's order. A row is combined with its repeats."""
         arranged = values[self.source]
-        np.maximum.at(arranged, self.repeated, values[self.repeats])
+        combine.at(arranged, self.repeated, values[self.repeats])
         return arranged
 
     def by_page(self, sheet: Sheet, name: str, values: np.ndarray) -> np.ndarray:
@@ -45,25 +46,19 @@ def arrange(sheet: Sheet, item: np.ndarray, paged: bool) -> Arrangement:
     pages = int(request.max()) + 1
     if pages < len(rows) and "position" not in sheet.columns:
         raise sheet.missing("position")
-    position = _positions(sheet, pages < len(rows))
-
-    order: np.ndarray = rows[:pages]
-    time = None
-    if sheet.filled("timestamp"):
-        time = np.full(pages, np.inf)
-        np.minimum.at(time, request, times(sheet, "timestamp"))
-        order = np.argsort(time, kind="stable")
-        time = time[order]
-    page_of_request = np.empty(pages, np.int32)
-    page_of_request[order] = rows[:pages]
-    page, requests = page_of_request[request], None if marks is None else marks[order]
-    del request, marks, order, page_of_request
-
-    width = int(position.max()) + 1
-    keys, source = sort_keys(page * np.int64(width) + position, pages * width)
-    again = np.flatnonzero(keys[1:] == keys[:-1]) + 1
-    repeats, repeated = source[again], again - np.arange(len(again)) - 1
-    source = np.delete(source, again)
+    position = continued(sheet, request, _positions(sheet, pages < len(rows)))
+    moments = times(sheet, "timestamp") if sheet.filled("timestamp") else None
+    layout = _in_order(request, marks, position, moments)
+    if len(layout.repeats) and marks is not None and may_span_views(sheet):
+        if moments is None or not (moments % 86_400).any():
+            refuse_untimed_views(sheet, np.isin(rows, layout.repeats))
+        else:
+            view, owner = views(request, position, moments)
+            layout = _in_order(view, marks[owner], position, moments)
+            if more := len(owner) - pages:
+                theirs = sheet.reading.columns["request_id"]
+                sheet.reading.notes.append(f"{more:,} pages are later views under the same {theirs}.")
+    source, repeats, repeated = layout.source, layout.repeats, layout.repeated
     clash = np.zeros(len(rows), bool)
     clash[repeats] = item[repeats] != item[source[repeated]]
     why = "is taken by another item in the same request; each page needs its own request id"
@@ -74,7 +69,27 @@ def arrange(sheet: Sheet, item: np.ndarray, paged: bool) -> Arrangement:
             "is shared by pages that look alike: most rows repeat another. Each page needs its own request id"
         )
         sheet.refuse("request_id", clash, why)
+    return layout
+
+
+def _in_order(
+    request: np.ndarray, marks: np.ndarray | None, position: np.ndarray, moments: np.ndarray | None
+) -> Arrangement:
+    pages, time = int(request.max()) + 1, None
+    order: np.ndarray = np.arange(pages, dtype=np.int32)
+    if moments is not None:
+        time = np.full(pages, np.inf)
+        np.minimum.at(time, request, moments)
+        time = time[order := np.argsort(time, kind="stable")]
+    page_of_request = np.empty(pages, np.int32)
+    page_of_request[order] = np.arange(pages, dtype=np.int32)
+    page, width = page_of_request[request], int(position.max()) + 1
+    keys, source = sort_keys(page * np.int64(width) + position, pages * width)
+    again = np.flatnonzero(keys[1:] == keys[:-1]) + 1
+    repeats, repeated = source[again], again - np.arange(len(again)) - 1
+    source = np.delete(source, again)
     starts = np.searchsorted(page[source], np.arange(pages + 1, dtype=np.int32))
+    requests = None if marks is None else marks[order]
     return Arrangement(starts, position[source], source, repeats, repeated, page, requests, time)
 
 

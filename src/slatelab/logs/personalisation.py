@@ -31,7 +31,7 @@ def personalisation(log: Log) -> Personalisation:
     in_turn = _grouped(own, situation)
     earlier, later = in_turn[:-1], in_turn[1:]
     meet = situation[earlier] == situation[later]
-    if log.user is not None and log.user.min() < log.user.max():
+    if log.user is not None and log.has_users:
         meet &= log.user[earlier] != log.user[later]
     if meet.sum() >= min(_FEWEST_PAIRS, len(own) / 4):
         chosen = _sample(np.flatnonzero(meet))

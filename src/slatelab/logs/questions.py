@@ -5,10 +5,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from slatelab.logs.confounding import contradiction, knowledge
 from slatelab.logs.incumbent import Incumbent
 from slatelab.logs.log import MONEY, Log
 from slatelab.logs.positions import HINT, Cells, separation
-from slatelab.logs.randomisation import random_pages
+from slatelab.logs.randomisation import random_pages, shuffled_pages
 from slatelab.logs.selection import clicked_pages_only
 
 FEW_CLICKS = 400  # with fewer, the overall click rate alone is uncertain by more than a tenth of itself
@@ -120,7 +121,13 @@ def _off_policy(log: Log) -> Finding:
         occupant[slots.of_row] = log.item
         if (occupant[slots.of_row] == log.item).all():
             return "no", f"there are no propensities, and each query always got the same page: {HINT}"
+        if (random_pages(log) | shuffled_pages(log)).any():
+            return "yes", "there are no propensities, so only the random or shuffled pages count"
+        if cause := knowledge(log):
+            return "no", f"there are no propensities, and {cause}: {HINT}"
         return "partly", "there are no propensities; estimates hold only if the ranker saw just the query"
+    if cause := contradiction(log):
+        return "no", cause
     if log.propensity.min() == 1:
         return "no", f"every propensity is 1, so the logger never tried anything else: {HINT}"
     return "yes", f"propensities are logged (the least is {log.propensity.min():.3g})"

@@ -59,14 +59,18 @@ def propensities_ignore_visitor(log: Log) -> bool:
     own = ~(random_pages(log) | shuffled_pages(log))
     if own.any() and not own.all() and (log.propensity[own[log.page_of_row]] == 1).all():
         log = log.take(own)  # each page has the propensity of the policy that served it
-    return _are_frequencies(log, by_day=False) or (
-        log.time is not None and _are_frequencies(log, by_day=True)
-    )
+    return explaining_situations(log) is not None
 
 
-def _are_frequencies(log: Log, by_day: bool) -> bool:
+def explaining_situations(log: Log) -> np.ndarray | None:
+    """By page: the widest situations within which the propensities are the log's frequencies, if any are."""
+    tried = (situations(log, by_day) for by_day in (False, True)[: 1 + (log.time is not None)])
+    return next((situation for situation in tried if _are_frequencies(log, situation)), None)
+
+
+def _are_frequencies(log: Log, situation: np.ndarray) -> bool:
     assert log.propensity is not None
-    slot = combined(situations(log, by_day)[log.page_of_row], log.position)
+    slot = combined(situation[log.page_of_row], log.position)
     cell = combined(slot, log.item)
     count, trials = np.bincount(cell), np.zeros(cell.max() + 1)
     trials[cell] = np.bincount(slot)[slot]

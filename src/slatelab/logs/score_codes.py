@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slatelab.engine.tables import Tables, as_text, codes_among
+from slatelab.engine.sources import content_of
+from slatelab.engine.tables import Tables
 from slatelab.errors import InputError
+from slatelab.logs.matching import Join
 from slatelab.logs.score_file import Scores, read_scores
 
 _READING = Lock()
@@ -25,18 +27,17 @@ class Coded(NamedTuple):
 
 def scores_at(path: Path) -> Scores:
     """The same object for every caller and thread, until the file changes."""
-    status = path.stat()
     with _READING:
-        return _read(path, status.st_mtime_ns, status.st_size)
+        return _read(path, content_of(path))
 
 
 @lru_cache(maxsize=8)
-def _read(path: Path, *version: int) -> Scores:
+def _read(path: Path, content: str) -> Scores:
     return read_scores(path)
 
 
-def coded(scores: Scores, tables: Tables) -> Coded:
-    """Raises InputError where the table does not state one list for each key, or matches nothing."""
+def coded(scores: Scores, tables: Tables, max_unmatched: float = 1.0) -> Coded:
+    """Raises InputError where the table does not state one list for each key, or leaves out too much."""
     table = scores.table
     if scores.position is not None:
         if (scores.value < 1).any():
@@ -44,8 +45,11 @@ def coded(scores: Scores, tables: Tables) -> Coded:
                 f"{table.name}: probabilities by position do not say which items go together; remove it"
             )
         table.refuse_repeats(*scores.keys, "item_id")
-    item = _codes(scores, "item_id", tables.item_ids, slice(None))
-    key, strides = _keys(scores, tables)
+    side = Join(table.name, "the world", 1.0 if scores.learned_from else max_unmatched)
+    item = side.codes(
+        "item_id", table["item_id"], tables.item_ids, np.bincount(tables.item, minlength=len(tables.item_ids))
+    )
+    key, strides = _keys(scores, tables, side)
     keys, rank = np.unique(key, return_inverse=True)
     rows = np.flatnonzero((key >= 0)[scores.group] & (item >= 0))
     cell = rank[scores.group[rows]] * len(tables.item_ids) + item[rows]
@@ -54,28 +58,23 @@ def coded(scores: Scores, tables: Tables) -> Coded:
     return Coded(keys[cell // len(tables.item_ids)], item[rows].astype(np.int32), values[rows], strides)
 
 
-def _keys(scores: Scores, tables: Tables) -> tuple[np.ndarray, tuple[int, ...]]:
+def _keys(scores: Scores, tables: Tables, side: Join) -> tuple[np.ndarray, tuple[int, ...]]:
     """The key of each of the table's groups, or -1, and the strides."""
     known = {"request_id": tables.request_ids, "user_id": tables.user_ids, "query": tables.query_ids}
     known["segment"] = tables.segment_ids
+    visits = dict(zip(("user_id", "query", "segment"), tables.visitors.values(), strict=False))
     row = np.zeros(scores.group.max() + 1, np.int64)  # one of each group
     row[scores.group] = np.arange(len(scores.group))
-    strides, bound, key, matched = dict.fromkeys(known, 0), 1, 0 * row, row >= 0
+    strides, bound, key, matched, asked = dict.fromkeys(known, 0), 1, 0 * row, row >= 0, {}
     for name in scores.keys:
-        codes = _codes(scores, name, known[name], row)
+        if (ids := known[name]) is None:
+            raise InputError(f"{side.table} has a column {name}, but the world has none; remove it")
+        visit = visits.get(name, np.arange(len(ids)))
+        codes = side.codes(name, scores.table[name][row], ids, np.bincount(visit, minlength=len(ids)))
         if name == "request_id" or "request_id" not in scores.keys:  # a request implies the others
-            strides[name], bound = bound, bound * len(known[name])  # type: ignore[arg-type]
+            strides[name], bound, asked[name] = bound, bound * len(ids), (ids, visit)
         key, matched = key + strides[name] * codes, matched & (codes >= 0)
+    if asked and (visits or len(asked) == 1):
+        wanted = sum(strides[name] * visit.astype(np.int64) for name, (_, visit) in asked.items())
+        side.require(np.isin(wanted, key[matched]), asked)
     return np.where(matched, key, -1), tuple(strides.values())
-
-
-def _codes(scores: Scores, name: str, ids: np.ndarray | None, rows: np.ndarray | slice) -> np.ndarray:
-    table = scores.table
-    if ids is None:
-        raise InputError(f"{table.name} has a column {name}, but the world has none; remove it")
-    if ((codes := codes_among(as_text(ids), table[name][rows])) < 0).all():
-        raise InputError(
-            f"{table.name} scores none of the world's items: it has the {name} {table[name][0]!r}, "
-            f"and the world {str(ids[0])!r}"
-        )
-    return codes

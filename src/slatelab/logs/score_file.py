@@ -1,12 +1,13 @@
 """A table of scores or probabilities: the simplest way to state a policy."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from slatelab.errors import InputError
-from slatelab.logs.files import Source
-from slatelab.logs.table import Column, Table, log_column, read_table
+from slatelab.logs.paths import Source
+from slatelab.logs.table import Column, Table, log_column, read_beside_log
 
 FORMAT = 1
 KEYS = ("request_id", "user_id", "segment", "query")  # any of these may say whom a row is for
@@ -38,11 +39,13 @@ class Scores:
         return self.table["learned_from"][0] if "learned_from" in self.table else ""
 
 
-def read_scores(source: Source) -> Scores:
+def read_scores(source: Source, columns: Mapping[str, str] | None = None) -> Scores:
     """A file or frame with `item_id`, and `score`, `probability` or `position`. Raises InputError."""
     import pandas as pd
 
-    table = read_table(source, _SCHEMA)
+    table = read_beside_log(
+        source, _SCHEMA, {k: v for k, v in (columns or {}).items() if k in (*KEYS, "item_id")}
+    )
     if not len(table):
         raise InputError(f"{table.name} has no rows")
     if "learned_from" in table and "format" in table:

@@ -37,6 +37,7 @@ class Sheet:
     table: str = "cells"
     condition: str = "true"
     record: str = "rowid"  # SQL for the number of the record that a row came from
+    of_tracker: bool = False  # its format lets a click name no page, and a query list no results
     takes_options: bool = True  # the user can set `options`, so an error may name one in its hint
 
     def append(self, file: File, cells: Mapping[str, str], names: Mapping[str, str]) -> None:
@@ -123,6 +124,14 @@ class Sheet:
             name for name in ("request_id", "item_id") if name in self.reading.columns or name == "item_id"
         ]
         return ", ".join(f"{name} {self.text(index, name)[:60]!r}" for name in names)
+
+    def leave_out(self, name: str, error: InputError) -> None:
+        """A log may mean something else by an optional column's name, so only a chosen one must fit."""
+        if name in self.options.columns:
+            raise error
+        theirs = self.reading.columns.pop(name, name)
+        self.reading.unused.append(theirs)
+        self.reading.notes.append(f"The column {theirs!r} was not read as the log's {name}: {error}.")
 
     def missing(self, column: str) -> InputError:
         return missing(self.parts[0].file.name, self.parts[0].file.header, column)

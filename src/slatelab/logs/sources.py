@@ -116,7 +116,7 @@ def _found(source: object, folder: Path) -> list[Any]:
     path = Path(source).expanduser()
     if (folder / path).is_file():
         return [folder / path]
-    from slatelab.logs.files import expand
+    from slatelab.logs.paths import expand
 
     try:
         return expand((folder if (folder / path).is_dir() else glob.escape(str(folder))) / path)

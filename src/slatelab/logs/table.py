@@ -1,19 +1,23 @@
 """Reads a user's small table, such as a catalogue or a file of scores, into checked columns."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain, combinations
 
 import numpy as np
 
-from slatelab.logs.columns import Column, known_names, log_column, match, missing
-from slatelab.logs.files import Source, expand, open_file
+from slatelab.logs.columns import Column, MissingColumn, known_names, log_column, missing
+from slatelab.logs.files import open_file
+from slatelab.logs.nested import unwrap_ids
 from slatelab.logs.options import ReadOptions
+from slatelab.logs.paths import Source, expand
 from slatelab.logs.sheet import Part, Sheet, blank, cell_error
 from slatelab.logs.sql import database
 from slatelab.logs.totals import drop_headers_and_totals
 from slatelab.logs.values import parse
 
-__all__ = ["Column", "Table", "log_column", "read_table"]
+__all__ = ["Column", "Table", "log_column", "read_beside_log", "read_table"]
 
 
 @dataclass(frozen=True)
@@ -70,18 +74,23 @@ def read_table(
     with database() as db:
         sheet = Sheet(db, chosen, takes_options=columns is not None)
         for part in expand(source):
-            file = open_file(db, part, known_names(schema, chosen.columns))
-            names = match(file.name, file.header, schema, chosen.columns, sheet.takes_options)
+            file = open_file(db, part, known_names(schema, chosen.columns), chosen.columns.values())
+            names = file.match(schema, chosen.columns, sheet.takes_options)
             for ours, column in schema.items():
                 if ours not in names and (column.required or chosen.columns.get(ours)):
                     raise missing(file.name, file.header, ours, chosen.columns.get(ours), sheet.takes_options)
             if not names and not others:
                 raise missing(file.name, file.header, next(iter(schema)), None, sheet.takes_options)
             for theirs in file.header if others else []:
-                if theirs and theirs not in names.values() and not theirs.startswith("Unnamed: "):
+                if (
+                    theirs
+                    and theirs not in (*names.values(), *file.from_folders, *chain(*file.derived.values()))
+                    and not theirs.startswith("Unnamed: ")
+                ):
                     names[aliases.setdefault(theirs, f"other_{len(aliases)}")] = theirs
             sheet.append(file, {ours: file.cells[theirs] for ours, theirs in names.items()}, names)
         wanted = {name: column for name, column in schema.items() if name in sheet.columns}
+        unwrap_ids(sheet, [name for name, column in wanted.items() if column.kind == "id"])
         drop_headers_and_totals(
             sheet, [blank(name) for name, column in wanted.items() if column.blank is None]
         )
@@ -92,3 +101,15 @@ def read_table(
             sheet.array("rowid"),
             sheet.parts,
         )
+
+
+def read_beside_log(
+    source: Source, schema: Mapping[str, Column], columns: Mapping[str, str], others: bool = False
+) -> Table:
+    """A table whose ids may go by the names that they have in the log, or by the usual ones."""
+    named = {ours: columns[ours] for ours in schema if columns.get(ours)}
+    for size in range(len(named), 0, -1):  # it may have only some of them
+        for chosen in combinations(named, size):
+            with suppress(MissingColumn):
+                return read_table(source, schema, {ours: named[ours] for ours in chosen}, others=others)
+    return read_table(source, schema, others=others)

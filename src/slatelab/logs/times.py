@@ -11,6 +11,7 @@ _LOGS_BEGIN = 1e9  # the year 2001
 _DAY = 86_400
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 _HALF_DAY = r"(?i)(:\d\d(?:\.\d+)?) ?([ap])\.?m\b\.?"  # DuckDB would pass over PM in silence
+_OFFSET = r" (?:UTC|GMT)?([-+]\d\d(?::?\d\d)?)(?: [A-Za-z]+)?$"  # after a space, as in 09:30:00 -0800 PST
 _WEEKDAY = r"(?:[a-z]+day,? |(?:mon|tue|wed|thu|fri|sat|sun),? )?"
 _PART = r"(\d\d?|[a-z]+)(?:st|nd|rd|th)?"
 _CLOCK = r"(?:(?:,? (?:at )?|t|:)(\d{1,2}:\d\d.*))?"
@@ -24,10 +25,17 @@ def times(sheet: Sheet, name: str) -> np.ndarray:
     counted, iso = sheet.value(
         f"SELECT (try_cast({cell} AS DOUBLE), {_iso(cell)} > {_EARLIEST}) FROM {first}"
     )
-    if counted is not None:
-        seconds = _counted(sheet, name)
-    elif not iso or not ((seconds := sheet.array(f"coalesce({_iso(cell)}, 'NaN')")) > _EARLIEST).all():
-        seconds = _spelled(sheet, name)
+    values = f"""coalesce(try_cast(replace({cell}, ',', '.') AS DOUBLE), 'NaN')"""
+    if (
+        not iso
+        or counted is not None
+        or not ((seconds := sheet.array(f"coalesce({_iso(cell)}, 'NaN')")) > _EARLIEST).all()
+    ):
+        seconds = sheet.array(values).copy()
+        if (is_number := np.isfinite(seconds)).any():  # one log may hold both kinds
+            seconds[is_number] = _counted(sheet.where(f"isfinite({values})"), name, seconds[is_number])
+        if not is_number.all():
+            seconds[~is_number] = _spelled(sheet.where(f"NOT isfinite({values})"), name)
     possible = (seconds > _EARLIEST) & (seconds < _LATEST)
     sheet.refuse(name, ~possible, "is not a possible time; write it like 2024-01-31 14:30:00+01:00")
     if 2 * np.count_nonzero(seconds > _LOGS_BEGIN) > len(seconds):
@@ -40,18 +48,19 @@ def times(sheet: Sheet, name: str) -> np.ndarray:
 def _iso(cell: str) -> str:
     """A time whose year comes first. DuckDB is slow with zones, so it is asked about them only if need be."""
     local, zoned = (f"epoch_us(try_cast({cell} AS {kind})) / 1e6" for kind in ("TIMESTAMP", "TIMESTAMPTZ"))
+    offset = rf"epoch_us(try_cast(regexp_replace({cell}, '{_OFFSET}', '\1') AS TIMESTAMPTZ)) / 1e6"
     return f"""CASE WHEN {cell} < '1' OR {cell} >= '3' THEN NULL
         WHEN ends_with({cell}, 'Z') OR ends_with({cell}, '+00') OR ends_with({cell}, '+00:00') THEN {local}
         WHEN NOT regexp_matches({cell}, ':.*[-+A-Za-z]') THEN {local}
         WHEN regexp_matches({cell}, '{_HALF_DAY}') THEN NULL
+        WHEN regexp_matches({cell}, '{_OFFSET}') THEN {offset}
         WHEN regexp_extract({cell}, ' [A-Za-z]+$') NOT IN ('', ' UTC', ' GMT') THEN NULL -- CST is three zones
         ELSE {zoned} END"""
 
 
-def _counted(sheet: Sheet, name: str) -> np.ndarray:
+def _counted(sheet: Sheet, name: str, values: np.ndarray) -> np.ndarray:
     """Numbers: seconds (or milliseconds and so on) since 1970, 20240131, or a spreadsheet's days."""
-    values = sheet.array(f"""coalesce(try_cast(replace("{name}", ',', '.') AS DOUBLE), 'NaN')""")
-    sheet.refuse(name, ~np.isfinite(values) | (values < 0), "is not a possible time")
+    sheet.refuse(name, values < 0, "is not a possible time")
     typical = np.median(values)
     for digits, layout in (8, "%Y%m%d"), (14, "%Y%m%d%H%M%S"):
         if 1990 <= typical / 10 ** (digits - 4) < 2100:

@@ -10,7 +10,7 @@ import pandas as pd
 from slatelab.errors import InputError
 from slatelab.files import write_table
 from slatelab.logs.columns import SERVING
-from slatelab.logs.log import Log
+from slatelab.logs.log import BY_ROW, Log
 
 
 def to_frame(log: Log, extra: Mapping[str, np.ndarray] | None = None) -> pd.DataFrame:
@@ -37,6 +37,8 @@ def to_frame(log: Log, extra: Mapping[str, np.ndarray] | None = None) -> pd.Data
             columns[name] = values
     if log.actions is not None:
         columns["action_count"] = log.actions[page]
+    if log.candidates is not None:
+        columns["candidates"] = pd.Categorical.from_codes(log.candidates[page], log.candidates_ids)
     features = dict(log.features)
     for frame, ids, codes in (
         (log.item_features, log.item_ids, log.item),
@@ -52,9 +54,9 @@ def to_frame(log: Log, extra: Mapping[str, np.ndarray] | None = None) -> pd.Data
                 for name in rows
             }
     further = log.context | features | dict(extra or {})
-    for name, values in log.present(*SERVING).items():
+    for name, values in log.present(*SERVING, "seen").items():
         if name not in further:  # otherwise it was also read as a feature, or has been replaced
-            by_row = values if name == "score" else values[page]
+            by_row = values if name in BY_ROW else values[page]
             columns[name] = pd.Categorical.from_codes(by_row, log.arm_ids) if name == "arm" else by_row
     for name, values in further.items():
         if name in columns or len(values) != log.rows:

@@ -5,12 +5,11 @@ import pickletools
 import sys
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 
 import cloudpickle
 
 from slatelab.engine.sources import digest, source_files
-from slatelab.plugins.inputs import data_stamp, library_stamp
+from slatelab.plugins.inputs import library_stamp
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,11 @@ class Given:
                     "constructor, or put the class in a file and give FILE.py:CLASS"
                 ) from error
         strings = {text for _, text, _ in pickletools.genops(pickled) if isinstance(text, str)}
-        folders = [Path(getattr(module, "__file__", None) or "notebook").absolute().parent, Path.cwd()]
-        return Given(cls, pickled, digest(pickled, data_stamp(strings, folders), library_stamp(strings)))
+        return Given(cls, pickled, digest(pickled, library_stamp(strings)))
+
+    @property
+    def compiled_stamp(self) -> str:
+        return self.stamp
 
     @property
     def name(self) -> str:

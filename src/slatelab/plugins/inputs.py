@@ -1,47 +1,13 @@
-"""What a plug-in's results depend on besides its own code: data files and libraries."""
+"""What a plug-in's results depend on besides the text of its code."""
 
-import ast
-import glob
-import os
 import sys
-import time
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable
 from functools import cache
-from itertools import islice
-from pathlib import Path
+from types import ModuleType
+
+import numpy as np
 
 from slatelab.engine.sources import digest, source_files
-
-_MOST_FILES = 2_000
-_LONGEST_PATH = 1_000
-
-
-def strings_in(tree: ast.AST) -> set[str]:
-    """The text constants of some code. An f-string comes as a pattern, with `\\0` for each gap."""
-    strings, within = set(), set()
-    for node in ast.walk(tree):
-        if isinstance(node, ast.JoinedStr):
-            within |= set(node.values)
-            strings.add(
-                "".join(str(part.value) if isinstance(part, ast.Constant) else "\0" for part in node.values)
-            )
-        elif isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in within:
-            strings.add(node.value)
-    return strings
-
-
-def data_stamp(strings: Iterable[str], folders: list[Path]) -> str:
-    """Changes with any file that one of these strings names, matches or holds as a folder."""
-    paths = (path for text in sorted(strings) for folder in folders for path in _files(text, folder))
-    versions = {}
-    for count, path in enumerate(islice(paths, _MOST_FILES), 1):
-        with suppress(OSError):
-            status = os.stat(path)
-            versions[path] = status.st_size, status.st_ctime_ns, status.st_mtime_ns
-        if count == _MOST_FILES:
-            return str(time.time_ns())  # too many to watch, so nothing is reused
-    return digest(sorted(versions.items()))
 
 
 def library_stamp(names: Iterable[str]) -> str:
@@ -61,15 +27,28 @@ def _as_imported(module: str, load: int) -> str:
     return digest(*source_files([module]))
 
 
-def _files(text: str, folder: Path) -> Iterator[str]:
-    if len(text) > _LONGEST_PATH or not any(map(str.isalnum, text)):
-        return
-    pattern = glob.escape(os.path.expanduser(text.replace("\0", "*").replace("{}", "*"))).replace("[*]", "*")
-    with suppress(ValueError):  # text that no path can hold
-        for match in glob.iglob(pattern, root_dir=folder):
-            path = os.path.join(folder, match)
-            if os.path.isfile(path):
-                yield path
-            elif "*" not in pattern and not folder.is_relative_to(path):
-                for parent, _, names in os.walk(path):
-                    yield from (os.path.join(parent, name) for name in names if not name.endswith(".pyc"))
+def constants_stamp(modules: Iterable[ModuleType]) -> str:
+    """Changes with any value in these modules that compiling would freeze, wherever it was read from."""
+    return digest(*(_frozen(vars(module), module.__name__, 4) for module in modules))
+
+
+def _frozen(value: object, home: str, depth: int) -> object:
+    if isinstance(value, np.ndarray):
+        return value.dtype.str, value.shape, digest(value.tobytes())
+    if isinstance(value, int | float | complex | str | bytes | np.generic | None) or not depth:
+        return value if depth else None
+    if isinstance(value, dict):
+        return [
+            (key, _frozen(entry, home, depth - 1))
+            for key, entry in value.items()
+            if not str(key).startswith("__")
+        ]
+    if isinstance(value, tuple):
+        return [_frozen(entry, home, depth) for entry in value]
+    value = getattr(value, "py_func", getattr(value, "__func__", value))
+    if getattr(value, "__module__", None) != home:
+        return None
+    closure = tuple(cell.cell_contents for cell in getattr(value, "__closure__", None) or ())
+    return _frozen(
+        (dict(getattr(value, "__dict__", {})), getattr(value, "__defaults__", None), closure), home, depth - 1
+    )

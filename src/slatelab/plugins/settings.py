@@ -1,7 +1,7 @@
 """The settings that every table which names a plug-in has."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +14,6 @@ from slatelab.engine.sources import digest
 from slatelab.errors import InputError
 from slatelab.plugins.arguments import arguments_of, methods_of, parameters_of, takes_world
 from slatelab.plugins.contract import Role
-from slatelab.plugins.inputs import data_stamp
 from slatelab.plugins.source import Source, describe
 from slatelab.settings import OF_FORMER_KIND, Settings
 
@@ -29,7 +28,7 @@ _obstacles: dict[str, str | None] = {}  # why each plug-in that this process has
 class Plugin:
     code: "Source | Given"
     arguments: dict[str, object]
-    stamp: str  # of the code, the arguments and the files that they name
+    stamp: str  # of the code and the arguments
     methods: set[str]  # those of its role that the class has
     beside: dict[str, Any]  # the keys of the enclosing table that were validated before this one
 
@@ -57,13 +56,14 @@ class PluginSettings(Settings):
     compiled: bool | None = None
     """Left out, the class is compiled if it can be. `true` insists, and `false` runs it as plain Python."""
 
+    runs_user_code = True
     role: ClassVar[Role]
     reserved: ClassVar[tuple[str, ...]] = ()  # keys that a constructor cannot take over
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any], tag: str, info: ValidationInfo) -> Self:
         """A key that both slatelab and the constructor know goes to the constructor alone."""
-        folder, reference, code = _folder(info), table[tag], code_in(table, tag, info)
+        reference, code = table[tag], code_in(table, tag, info)
         theirs = parameters_of(owner := code.load())[0]
         methods = set(methods_of(owner, cls.role))
         for key in theirs.keys() & {tag, "compiled", *cls.reserved}:
@@ -72,8 +72,7 @@ class PluginSettings(Settings):
         left_over = {OF_FORMER_KIND, *table.get(OF_FORMER_KIND, ())} - {*ours, *theirs}
         rest = {key: value for key, value in table.items() if key not in ours and key not in left_over}
         arguments = arguments_of(owner, rest, ours, info.context)
-        files = data_stamp(_strings(arguments), [folder, Path.cwd()])
-        stamp = digest(code.stamp, _fingerprint(arguments), files)
+        stamp = digest(code.stamp, _fingerprint(arguments))
         plugin = Plugin(code, arguments, stamp, methods, dict(info.data or {}))
         own = {key: table[key] for key in ours if key in table}
         name = reference if isinstance(reference, str) else code.name
@@ -91,8 +90,10 @@ class PluginSettings(Settings):
         from slatelab.plugins.methods import bind
 
         if late:
-            return bind(instance, self.role, self.plugin.code.stamp, may_compile=False, late=True)[0]
-        methods, obstacle = bind(instance, self.role, self.plugin.code.stamp, self.compiled is not False)
+            return bind(instance, self.role, self.plugin.code.compiled_stamp, may_compile=False, late=True)[0]
+        methods, obstacle = bind(
+            instance, self.role, self.plugin.code.compiled_stamp, self.compiled is not False
+        )
         if obstacle and self.compiled:
             raise InputError(f"{self.plugin.code.name} cannot be compiled: {obstacle}")
         _obstacles[self._case] = obstacle
@@ -135,14 +136,6 @@ def read_code(reference: str | type, folder: Path) -> "Source | Given":
     from slatelab.plugins.given import Given
 
     return Given.of(reference)
-
-
-def _strings(value: object) -> Iterator[str]:
-    if isinstance(value, str | Path):
-        yield str(value)
-    elif isinstance(value, Mapping | list | tuple):
-        for entry in value.values() if isinstance(value, Mapping) else value:
-            yield from _strings(entry)
 
 
 def _fingerprint(value: object) -> object:

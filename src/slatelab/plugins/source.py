@@ -11,16 +11,17 @@ import sys
 import threading
 import traceback
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import decode_source, resolve_name
 from pathlib import Path
 from types import ModuleType
 
-from slatelab.engine.sources import digest
+from slatelab.engine.sources import current_command, digest
 from slatelab.errors import unknown
-from slatelab.plugins.inputs import data_stamp, library_stamp, strings_in
+from slatelab.plugins.inputs import constants_stamp, library_stamp
 
 _PREFIX = "slatelab_plugin_"
 _INSTALLING = threading.Lock()
@@ -33,7 +34,8 @@ class Source:
     name: str
     main: str  # the module that holds the class
     modules: dict[str, tuple[str, str]]  # by name: file and text
-    stamp: str  # of all this, and of the data and libraries that it names
+    package: str  # under which it runs. Each command imports it anew, since it may read data as it loads
+    stamp: str = ""  # of its code and libraries
 
     @staticmethod
     def read(reference: str, folder: Path) -> "Source":
@@ -48,7 +50,6 @@ class Source:
             raise ValueError(f"there is no file {path}; in a study, paths are relative to the study file")
         main = path.stem.replace(".", "_")
         modules: dict[str, tuple[str, str]] = {}
-        strings: set[str] = set()
         libraries: set[str] = set()
         waiting = [(main, path)]
         while waiting:
@@ -56,23 +57,28 @@ class Source:
             if module not in modules:
                 text, tree = _parse(found)
                 modules[module] = str(found), text
-                strings |= strings_in(tree)
                 for imported in _imports(
                     tree, module if found.stem == "__init__" else module.rpartition(".")[0]
                 ):
                     waiting += (local := _local_modules(imported, path.parent))
                     libraries |= set() if local else {imported}
-        stamp = digest(modules, data_stamp(strings, [path.parent, Path.cwd()]))
-        source = Source(name, main, modules, stamp)
+        source = Source(name, main, modules, f"{_PREFIX}{digest(modules)}_{current_command()}")
         source.load()
-        return Source(name, main, modules, f"{stamp}/{digest(name, library_stamp(libraries))}")
+        return replace(source, stamp=digest(modules, name, library_stamp(libraries)))
+
+    @property
+    def compiled_stamp(self) -> str:
+        """Of all that its machine code depends on."""
+        return _constants(self.package, self.stamp)
 
     def load(self) -> type:
         """The class. Raises ValueError."""
-        package, file = _PREFIX + self.stamp.partition("/")[0], Path(self.modules[self.main][0]).name
+        package, file = self.package, Path(self.modules[self.main][0]).name
         with _INSTALLING:
             if _Importer not in sys.meta_path:
                 sys.meta_path.insert(0, _Importer)
+            if package not in _Importer.packages:
+                _forget(package.rpartition("_")[0])
             _Importer.packages[package] = self.modules
         try:
             module = import_module(f"{package}.{self.main}")
@@ -84,6 +90,20 @@ class Source:
                 f"{file}: {unknown('class', self.name, classes)}" if classes else f"{file} has no class"
             )
         return classes[self.name]
+
+
+@cache
+def _constants(package: str, stamp: str) -> str:
+    return digest(
+        stamp,
+        constants_stamp(sys.modules[name] for name in sorted(sys.modules) if name.startswith(f"{package}.")),
+    )
+
+
+def _forget(code: str) -> None:
+    """Lets go of earlier imports of this code, and so of the data that they loaded."""
+    for name in [name for name in sys.modules if name.startswith(code)]:
+        del sys.modules[name]
 
 
 def describe(error: BaseException) -> str:

@@ -16,7 +16,7 @@ from slatelab.policies.items.leaders import Leaders
 from slatelab.policies.listed import LAST, Listed, Lists
 from slatelab.policies.wrappers.frozen import Frozen
 from slatelab.policies.wrappers.settings import RankerSettings
-from slatelab.settings import StudyFile
+from slatelab.settings import Probability, StudyFile
 
 if TYPE_CHECKING:
     from slatelab.logs.score_file import Scores
@@ -85,6 +85,9 @@ class ScoresSettings(RankerSettings):
     """A table with `item_id`, any of `query`, `segment`, `user_id` and `request_id`, and `score` or
     `probability`. Items that it leaves out come last. The feed world's items and users are numbered from 0,
     and the storefront's items are its templates."""
+    max_unmatched: Probability = 0.05
+    """The share of visits for which the table may have no row. They get a random page. Raising it also states
+    that ids which differ only in letter case, spaces or zeros are meant to."""
 
     @property
     def score_file(self) -> Path:
@@ -129,7 +132,10 @@ class ScoresSettings(RankerSettings):
         """Also each candidate's value, where that is all that a visit needs. A world's runs share both."""
         scores = self._file()
         return once(
-            briefing.tables, (self.path, briefing.whole_queries), lambda: _lay_over(scores, briefing), scores
+            briefing.tables,
+            (self.path, self.max_unmatched, briefing.whole_queries),
+            lambda: _lay_over(scores, briefing, self.max_unmatched),
+            scores,
         )
 
 
@@ -137,13 +143,13 @@ def _races(scores: "Scores") -> bool:
     return scores.are_probabilities and scores.position is None
 
 
-def _lay_over(scores: "Scores", briefing: Briefing) -> tuple[Lists, np.ndarray | None]:
+def _lay_over(scores: "Scores", briefing: Briefing, max_unmatched: float) -> tuple[Lists, np.ndarray | None]:
     import pandas as pd
 
     from slatelab.logs.score_codes import coded
 
     tables = briefing.tables
-    rows, width = coded(scores, tables), len(tables.item_ids)
+    rows, width = coded(scores, tables, max_unmatched), len(tables.item_ids)
     if not briefing.whole_queries or set(scores.keys) - {"query"}:
         return Lists.of(rows), None
     key = briefing.query_of * len(scores.keys)

@@ -31,6 +31,12 @@ def audit_document(audit: "Audit") -> Document:
     totals = {"pages": audit.pages, "impressions": audit.impressions, "clicks": audit.clicks} | audit.totals
     amounts = {name: value for name, value in totals.items() if isinstance(value, int | float)}
     lines = [", ".join(f"{value:,.2f}".removesuffix(".00") + f" {name}" for name, value in amounts.items())]
+    if audit.impressions != audit.served:
+        lines.append(
+            f"{audit.impressions:,} impressions were seen of {audit.served:,} served. Rates and estimates "
+            "count "
+            "all that were served, since how far a user scrolls depends on the ranking."
+        )
     if "first_time" in totals:
         lines.append(f"From {totals['first_time']} to {totals['last_time']}")
     highest = max(position.click_rate for position in audit.positions) or 1
@@ -45,7 +51,13 @@ def audit_document(audit: "Audit") -> Document:
         ]
         for at, shown, clicks, rate, low, high in audit.positions
     ]
-    header = ["impressions", "clicks", "rate", "95% interval", ""]
+    header = [
+        "impressions" if audit.impressions == audit.served else "served",
+        "clicks",
+        "rate",
+        "95% interval",
+        "",
+    ]
     answers = [
         (answer, f"{question}\n{why[0].upper()}{why[1:]}.") for question, answer, why in audit.questions
     ]
@@ -102,8 +114,12 @@ def bias_document(result: "PositionBias") -> Document:
 def evaluation_document(result: "Evaluation", title: str = "Off-policy estimates") -> Document:
     from slatelab.estimate.off_policy.evaluation import NEEDS
 
+    def lift(name: str) -> str:
+        """Over a logger that may earn 0 it is a difference."""
+        return span(result.lifts[name], "+.1%", span(result.gains[name], "+.4g", _NO_VALUE))
+
     rows = [["logger", span(result.logged, ".4g"), "", ""]] + [
-        [name, span(estimate, ".4g", _NO_VALUE), span(result.lifts[name], "+.1%", _NO_VALUE), NEEDS[name]]
+        [name, span(estimate, ".4g", _NO_VALUE), lift(name), NEEDS[name]]
         for name, estimate in result.estimates.items()
     ]
     verdict = Headline(_VERDICTS[result.winner].format(result.judge))

@@ -11,11 +11,12 @@ import pandas as pd
 
 from slatelab.engine.sources import digest
 from slatelab.files import replacing, write_table
+from slatelab.logs.outputs import guard
 from slatelab.report.blocks import Document, Plot, Table
 from slatelab.report.html import to_html
 from slatelab.report.style import save
 from slatelab.study.analysis.summary import FORMAT
-from slatelab.study.execution.store import Store
+from slatelab.study.execution.store import Store, guard_result
 
 _MINUS = re.compile(r"(?<![^ (])-(?=\d)")
 _LATEX = str.maketrans(
@@ -26,9 +27,14 @@ _LATEX = str.maketrans(
 
 
 def write_result(
-    folder: Path, summary: dict[str, object], tables: Mapping[str, pd.DataFrame], document: Document
+    folder: Path,
+    summary: dict[str, object],
+    tables: Mapping[str, pd.DataFrame],
+    document: Document,
+    inputs: list[Path],
 ) -> None:
     """Files appear whole or not at all, and any other result moves to `earlier/` first."""
+    guard_result(folder, tables, inputs)
     with ExitStack() as lock, ExitStack() as drafts:  # the drafts take their places under the lock
 
         def draft(name: str) -> Path:
@@ -61,6 +67,9 @@ def _set_aside(folder: Path, summary: dict[str, object]) -> None:
 
 def export(folder: Path, document: Document, tables: Mapping[str, pd.DataFrame]) -> None:
     """The report's tables as CSV and LaTeX, its figures as SVG and PDF, and the tidy tables as CSV."""
+    names = [f"tidy/{name}.csv" for name in tables]
+    names += [f"{name}.{kind}" for name, _ in document.named(Table) for kind in ("csv", "tex")]
+    _claim(folder, names + [f"{name}.{kind}" for name, _ in document.named(Plot) for kind in ("svg", "pdf")])
     for name, frame in tables.items():
         write_table(frame, folder / "tidy" / f"{name}.csv", bom=True)
     for name, table in document.named(Table):
@@ -70,6 +79,17 @@ def export(folder: Path, document: Document, tables: Mapping[str, pd.DataFrame])
     for name, plot in document.named(Plot):
         for kind in ("svg", "pdf"):
             save(plot, folder / f"{name}.{kind}")
+
+
+def _claim(folder: Path, names: list[str]) -> None:
+    """A CSV file has no room for a mark, so the folder keeps a list of slatelab's own files."""
+    ours = (
+        listed.read_text(encoding="utf-8").split("\n") if (listed := folder / ".slatelab").is_file() else []
+    )
+    for name in names:
+        guard(folder / name, "" if name in ours else "(?!)")
+    with replacing(listed) as draft:
+        draft.write_text("\n".join(sorted({*ours, *names})), encoding="utf-8")
 
 
 def to_latex(table: Table) -> str:

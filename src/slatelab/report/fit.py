@@ -14,6 +14,8 @@ from slatelab.stats.interval import Interval
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+FIGURE_MARK = "drawn by slatelab"
+
 
 def fit_document(fit: Fit) -> Document:
     scores = {fit.model: (fit.log_likelihood, fit.perplexity), **fit.baselines}
@@ -74,4 +76,4 @@ def write_figure(fit: Fit, path: Path) -> None:
     from slatelab.report.style import save
 
     check_figure_name(path)
-    save(examination_plot(fit), path)
+    save(examination_plot(fit), path, FIGURE_MARK)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from slatelab.display import Displayed
 from slatelab.report.blocks import Document, Facts, Plot, Section
+from slatelab.settings import files_in
 from slatelab.study.analysis.summary import CellResult, summary, tables
 from slatelab.study.file.text import StudyText
 
@@ -71,7 +72,8 @@ class Result(Displayed):
         """Write report.html, result.json and the Parquet tables. Returns the report's path."""
         from slatelab.report.files import write_result
 
-        write_result(Path(folder), self.summary, self.tables, self.document())
+        inputs = files_in(*(cell.study for cell in self._cells))
+        write_result(Path(folder), self.summary, self.tables, self.document(), inputs)
         return Path(folder) / "report.html"
 
     def export(self, folder: str | Path) -> None:

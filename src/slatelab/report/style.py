@@ -1,8 +1,11 @@
 """The look of every figure."""
 
+import fnmatch
 import io
+import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +13,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 from matplotlib.lines import Line2D
 
 from slatelab.files import replacing
@@ -21,6 +25,26 @@ GREY = "#6b7280"
 # Okabe and Ito's colours, which readers with colour blindness can tell apart, and three more.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5b3794", "#8c564b", "#111827")
 
+_FALLBACKS = [
+    *(
+        "Noto Sans CJK*",
+        "Noto Sans JP",
+        "Source Han Sans*",
+        "Hiragino Sans*",
+        "Yu Gothic",
+        "Meiryo",
+        "IPA*Gothic",
+    ),
+    *("PingFang*", "Microsoft YaHei", "WenQuanYi*", "Malgun Gothic", "Apple SD Gothic Neo", "NanumGothic"),
+    *(
+        "Noto Sans Devanagari",
+        "Noto Sans Thai",
+        "Nirmala UI",
+        "Droid Sans Fallback",
+        "Arial Unicode MS",
+        "Unifont",
+    ),
+]
 _SETTINGS: Any = {
     "text.parse_math": False,  # a name such as $x$ stays as it is
     "svg.fonttype": "none",
@@ -40,7 +64,14 @@ _SETTINGS: Any = {
 
 
 def styled() -> AbstractContextManager[None]:
-    return matplotlib.rc_context(_SETTINGS)
+    return matplotlib.rc_context(_SETTINGS | {"font.family": ["sans-serif", *_other_scripts()]})
+
+
+@cache
+def _other_scripts() -> list[str]:
+    """The installed fonts for letters that Matplotlib's own lacks, such as Japanese."""
+    upright = {font.name for font in fontManager.ttflist if font.style == "normal"}
+    return [name for pattern in _FALLBACKS for name in sorted(fnmatch.filter(upright, pattern))[:1]]
 
 
 def figure(plot: Plot) -> Figure:
@@ -50,18 +81,21 @@ def figure(plot: Plot) -> Figure:
     return drawn
 
 
-def render(plot: Plot, kind: str = "svg") -> bytes:
+def render(plot: Plot, kind: str = "svg", creator: str | None = None) -> bytes:
     """The same plot always gives the same bytes."""
-    file, undated = io.BytesIO(), {"pdf": ["CreationDate"], "svg": ["Date", "Creator", "Format", "Type"]}
-    with styled():
-        figure(plot).savefig(file, format=kind, metadata=dict.fromkeys(undated.get(kind, ())))
+    file, undated = io.BytesIO(), {"pdf": ["CreationDate"], "svg": ["Date", "Format", "Type"]}
+    with styled(), warnings.catch_warnings():
+        if kind == "svg":  # its text is drawn by the reader's own fonts
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+        metadata = dict.fromkeys(undated.get(kind, ())) | {"Creator": creator}
+        figure(plot).savefig(file, format=kind, metadata=metadata)
     return file.getvalue()
 
 
-def save(plot: Plot, path: Path) -> None:
+def save(plot: Plot, path: Path, creator: str | None = None) -> None:
     """As the kind of file that the name ends with."""
     with replacing(path) as draft:
-        draft.write_bytes(render(plot, path.suffix.lower()[1:]))
+        draft.write_bytes(render(plot, path.suffix.lower()[1:], creator))
 
 
 def colours(names: Iterable[str], baseline: str | None = None) -> dict[str, str]:

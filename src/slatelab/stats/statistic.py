@@ -25,8 +25,15 @@ class Statistic:
         influence *= scale
         return Statistic(ratio, influence, self.borrowed * scale**2)
 
+    def __sub__(self, other: "Statistic") -> "Statistic":
+        return Statistic(
+            self.value - other.value, self.influence - other.influence, self.borrowed + other.borrowed
+        )
+
     def lift_over(self, other: "Statistic") -> Interval:
-        """The paired relative gain: 0.05 is +5%. There is none over a value that is not positive."""
+        """The paired gain over the size of the other: 0.05 is +5%. There is none over what may be 0."""
+        if other.value < 0 and (other.interval().high or 0) < 0:
+            return ((self - other) / Statistic(-other.value, -other.influence)).interval()
         if other.value <= 0:
             return Interval()
         return Interval(*(None if part is None else part - 1 for part in (self / other).interval()))

@@ -1,6 +1,6 @@
 """A simulated run's log, with its propensities and the truth beside it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -14,8 +14,10 @@ from slatelab.engine.tables import Columns, as_text
 from slatelab.errors import InputError, unknown
 from slatelab.files import write_table
 from slatelab.logs.log import BY_ROW, Log, number_keys
+from slatelab.logs.outputs import guard
 from slatelab.logs.write import to_frame
 from slatelab.policies.deploy import NamedPolicy
+from slatelab.settings import files_in, parts_of
 from slatelab.study.file.text import Overrides, StudySource
 from slatelab.study.made_log import open_study
 from slatelab.study.recorder import record
@@ -50,6 +52,7 @@ class Simulation:
     stage: WorldStage
     policy: NamedPolicy
     draws: int = DRAWS  # with 0, the log has propensities only if all are exact
+    inputs: Sequence[object] = ()  # the files, folders and patterns that its study reads
 
     @staticmethod
     def of(
@@ -75,7 +78,9 @@ class Simulation:
         if chosen.world.footprint(1) > free_memory():
             raise InputError(f"{text.origin}: the world needs more memory than is free; reduce it")
         stage = chosen.world.load().stage_of(chosen.seed, run - 1, chosen.days)
-        return Simulation(stage, NamedPolicy(name, policies[name]), draws)
+        named = (text.table["world"].get(key) for key in ("path", "events"))
+        sources = [text.folder / part for part in parts_of(*named) if isinstance(part, str | Path)]
+        return Simulation(stage, NamedPolicy(name, policies[name]), draws, [*files_in(chosen), *sources])
 
     def log(self) -> SimulatedLog:
         """The whole log in memory. Its id tables hold the world's whole catalogue."""
@@ -87,6 +92,7 @@ class Simulation:
 
     def write(self, path: str | PathLike[str]) -> Path:
         """Saves the log as .parquet, .csv or .csv.gz, in memory that does not grow with it."""
+        guard(Path(path), "propensity_is_estimated", self.inputs)
         logs = (self._as_log(*block, only_shown=True) for block in self._blocks())
         return write_table((to_frame(log, log.truth) for log in logs), path)
 

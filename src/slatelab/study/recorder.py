@@ -1,5 +1,6 @@
 """Writes down a run's pages with their propensities, a block at a time."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -27,6 +28,7 @@ from slatelab.policies.deploy import NamedPolicy, deploy
 from slatelab.policies.recording import Pages
 from slatelab.worlds.contract import Stage
 
+_STEP_SECONDS = 0.2
 _PATIENCE = 200  # a rare item is waited for this many times the usual number of draws
 
 
@@ -127,9 +129,15 @@ def record(stage: Stage, policy: NamedPolicy, draws: int) -> Iterator[Columns]:
         policy=WithPropensities(run.policy, sampler, pages.used, **chosen),
         observer=Recorder(pages, run.tally.clock, **seen, earned=stage.earned(run.world), money=money),
     )
-    link([driver := replace(driver, run=run, stride=min(driver.stride, size))], with_propensities=True)
+    link([driver := replace(driver, run=run)], with_propensities=True)
+    stride = 1
     while not driver.finished:
-        driver.step()
+        end = min(driver.visit + size, driver.source.prepare(driver.visit))
+        while not driver.finished and driver.visit < end:  # in short steps, so that Ctrl-C is heeded
+            start, first = time.perf_counter(), driver.visit
+            driver.step(min(end, first + stride))
+            pace = (time.perf_counter() - start) / max(driver.visit - first, 1)
+            stride = min(4 * stride, size, 1 + int(_STEP_SECONDS / max(pace, 1e-9)))
         if pages.used[0]:
             yield pages.drain(
                 offered=pages.visits["offered"],

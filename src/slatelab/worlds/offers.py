@@ -7,20 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from slatelab.engine.tables import Columns, Feature, Level, Tables
-from slatelab.errors import InputError
-from slatelab.logs.columns import LOG_COLUMNS, SERVING
-from slatelab.worlds.contract import MAX_ITEMS
+from slatelab.logs.candidates import Listed
+from slatelab.logs.columns import LOG_COLUMNS, OPTIONAL
 
-_TAKEN = {*LOG_COLUMNS, "day", "page", "logged_request_id"} - {*SERVING}  # by exports and plug-ins' frames
-
-
-class Listed(NamedTuple):
-    """What may be shown, a row for each entry of a list."""
-
-    query: np.ndarray
-    item: np.ndarray
-    request: np.ndarray | None  # where each request has its own list
-    features: Columns
+_TAKEN = {*LOG_COLUMNS} - {*OPTIONAL} | {
+    "day",
+    "page",
+    "candidates",
+    "logged_request_id",
+}  # by exports and plug-ins' frames
 
 
 class Described(NamedTuple):
@@ -59,15 +54,6 @@ def with_described(tables: Tables, requests: int, parts: Iterable[Described]) ->
             filled[place[::-1]] = values[::-1]  # of two rows for one thing, the first counts
             features[name] = Feature(level, filled)
     return replace(tables, features=features, offers=offers)
-
-
-def for_every_query(queries: int, rows: int, origin: str) -> tuple[np.ndarray, np.ndarray]:
-    """Each entry's query and row, where one list holds for all queries."""
-    if queries * rows > MAX_ITEMS:
-        raise InputError(
-            f"{origin}: {rows:,} items for each of {queries:,} queries are too many; list candidates by query"
-        )
-    return np.divmod(np.arange(queries * rows), max(rows, 1))
 
 
 def offer_by_query(requests: np.ndarray, starts: np.ndarray, offers: np.ndarray) -> np.ndarray:

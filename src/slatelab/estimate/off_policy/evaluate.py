@@ -11,6 +11,7 @@ from typing import Any, cast
 import numpy as np
 
 from slatelab.engine.random import root_key
+from slatelab.engine.sources import begin_command
 from slatelab.errors import InputError, unknown
 from slatelab.estimate.off_policy.evaluation import Evaluation, judge
 from slatelab.estimate.off_policy.frozen import frozen_target
@@ -19,9 +20,9 @@ from slatelab.estimate.off_policy.logging_policy import LoggingPolicy
 from slatelab.estimate.off_policy.options import EvaluateOptions
 from slatelab.estimate.off_policy.scoring import counted_rows, described, score_target
 from slatelab.estimate.off_policy.tabulated import tabulated_target
-from slatelab.logs.files import Source
 from slatelab.logs.leakage import refuse_leaks
 from slatelab.logs.log import Log
+from slatelab.logs.paths import Source
 from slatelab.logs.read import read_log
 from slatelab.logs.score_file import Scores, read_scores
 from slatelab.logs.selection import refuse_clicked_pages_only
@@ -45,6 +46,7 @@ def evaluate(log: Source | Log, target: _Target = "uniform", **options: Any) -> 
     probabilities, or a policy: a table such as `{"kind": "greedy"}`, or a TOML file that holds one.
     `options` are the fields of `EvaluateOptions`, and the features that `read_log` takes.
     """
+    begin_command()
     features = {name: given for name in _FEATURES if (given := options.pop(name, None)) is not None}
     chosen = EvaluateOptions.checked(**options)
     policy = _policy(target, chosen.policy)
@@ -52,13 +54,14 @@ def evaluate(log: Source | Log, target: _Target = "uniform", **options: Any) -> 
         raise InputError("replay is for a policy that learns; give the target as a TOML file with its table")
     scores = None
     if isinstance(policy, ScoresSettings) and not (policy.is_wrapped or policy.has_rules):
-        scores = read_scores(policy.path)
+        scores = read_scores(policy.path, chosen.columns)
+        chosen = chosen.model_copy(update={"max_unmatched": max(chosen.max_unmatched, policy.max_unmatched)})
     elif policy is None:
-        scores = read_scores(cast(Source, target))
+        scores = read_scores(cast(Source, target), chosen.columns)
     log = read_log(log, **features, **chosen.read_options())
     refuse_clicked_pages_only(log)
     refuse_leaks(log, log.context | log.features, chosen.trusted_features)
-    logger = LoggingPolicy.of(log, chosen.candidates, chosen.propensities)
+    logger = LoggingPolicy.chosen(log, chosen)
     if scores is not None:
         return evaluate_scores(logger, scores, chosen)
     assert policy is not None
@@ -87,13 +90,13 @@ def evaluate_scores(logger: LoggingPolicy, scores: Scores, options: EvaluateOpti
             )
         logger = logger.take(slice(int(pages), None))
         notes = [f"The target was learned from the first {int(pages):,} pages, so only the rest score it."]
-    target, more = tabulated_target(logger, scores)
+    target, more = tabulated_target(logger, scores, options.max_unmatched)
     return described(score_target(logger, target, options), logger, options, notes + more)
 
 
 def _of_frozen(logger: LoggingPolicy, settings: PolicySettings, options: EvaluateOptions) -> Evaluation:
     earlier, later = logger.split(1 - options.train)
-    source = LogSource(logger.log, logger.pairs, logger.reorders, options.rewards(logger.log))
+    source = LogSource(logger.log, logger.pairs, logger.offered, options.rewards(logger.log))
     cut = earlier.log.pages
     target = frozen_target(source, _named(settings), logger, cut, int(source.day[cut - 1]))[0]
     result = score_target(later, target, options)
@@ -114,9 +117,13 @@ def _by_replay(logger: LoggingPolicy, settings: PolicySettings, options: Evaluat
     if logger.log.position.min() > 0:
         raise InputError(f"{logger.log.name} has no row at position 1, which is the one that replay plays")
     log, reward, first = logger.log, options.rewards(logger.log), logger.log.position == 0
-    keep = first * np.quantile(logger.propensity[first], _RARE) / logger.propensity
+    keep = (
+        first
+        * np.quantile(logger.propensity[first & np.isfinite(logger.propensity)], _RARE)
+        / logger.propensity
+    )
     replay = Replay(keep, np.zeros(log.rows), np.zeros(log.rows, np.bool_), root_key("replay", settings.seed))
-    deploy(LogSource(log, logger.pairs, logger.reorders, reward, replay), _named(settings)).play()
+    deploy(LogSource(log, logger.pairs, logger.offered, reward, replay), _named(settings)).play()
     matched, steps = replay.matched, int(replay.heard.sum())
     rows, _ = counted_rows(logger, reward, matched, top=1)
     overlap = rows.overlap()

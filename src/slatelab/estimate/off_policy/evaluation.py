@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from slatelab.display import Displayed
 from slatelab.estimate.off_policy.importance import (
@@ -35,6 +35,8 @@ LEAST_SAMPLE_SIZE = 100
 LEAST_REWARDS = 10
 LEAST_UNITS = 20
 MOST_WEIGHT_SHARE = 0.05
+_ROUNDING = 1e-9
+_BY_ESTIMATOR = ("estimates", "lifts", "gains")
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Evaluation(Displayed):
 
     estimates: dict[str, Interval]  # by estimator; empty intervals where the target is unsupported
     lifts: dict[str, Interval]  # over the logger, paired; 0.05 is +5%
+    gains: dict[str, Interval]  # the same as differences, which hold whatever the logger earned
     logged: Interval  # what the logger earned
     overlap: Interval  # the mean weight: the share of the target that the logger ever shows
     effective_sample_size: float  # in rows
@@ -73,10 +76,28 @@ class Evaluation(Displayed):
     @property
     def winner(self) -> str | None:
         """Either "target" or "logger", or None where the log cannot tell."""
-        _, low, high = self.lifts[self.judge]
+        _, low, high = self.gains[self.judge] if (self.logged.low or 0) <= 0 else self.lifts[self.judge]
         if not self.reliable or low is None or high is None:
             return None
-        return "target" if low > 0 else "logger" if high < 0 else None
+        return "target" if low > _ROUNDING else "logger" if high < -_ROUNDING else None
+
+    def with_estimate(self, name: str, estimate: Statistic, logged: Statistic) -> Self:
+        return replace(
+            self,
+            estimates=self.estimates | {name: estimate.interval()},
+            lifts=self.lifts | {name: estimate.lift_over(logged)},
+            gains=self.gains | {name: (estimate - logged).interval()},
+        )
+
+    def without(self, name: str, reason: str) -> Self:
+        """An estimator that the log cannot serve has its reason, and no row."""
+        parts = {key: {k: v for k, v in vars(self)[key].items() if k != name} for key in _BY_ESTIMATOR}
+        return replace(self, **parts, skipped=self.skipped | {name: reason})  # type: ignore[arg-type]
+
+    def withheld(self, reason: str) -> Self:
+        """With no value from any estimator."""
+        parts = {key: dict.fromkeys(self.estimates, Interval()) for key in _BY_ESTIMATOR}
+        return replace(self, **parts, supported=False, warnings=[reason])  # type: ignore[arg-type]
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -84,6 +105,7 @@ class Evaluation(Displayed):
             **{"doubts" if key == "warnings" else key: value for key, value in vars(self).items()},
             "estimates": {name: e._asdict() | {"needs": NEEDS[name]} for name, e in self.estimates.items()},
             "lifts": {name: lift._asdict() for name, lift in self.lifts.items()},
+            "gains": {name: gain._asdict() for name, gain in self.gains.items()},
             "logged": self.logged._asdict(),
             "overlap": self.overlap._asdict(),
             "reliable": self.reliable,
@@ -104,23 +126,29 @@ def standard_estimates(
 
 
 def judge(rows: Rows, overlap: Statistic, estimates: Mapping[str, Statistic]) -> Evaluation:
-    """Put intervals on the estimates, or withhold them where the logger does not cover the target."""
+    """Put intervals on the estimates, or withhold them where the weights show that they would be wrong."""
     logged, size, largest = rows.logged(), effective_size(rows.weight), float(rows.weight.max())
-    supported = is_supported(overlap)
-    warnings = _warnings(rows, overlap, size, largest) if supported else [_unsupported(overlap.value)]
-    return Evaluation(
-        estimates={name: e.interval() if supported else Interval() for name, e in estimates.items()},
-        lifts={name: e.lift_over(logged) if supported else Interval() for name, e in estimates.items()},
+    result = Evaluation(
+        estimates={},
+        lifts={},
+        gains={},
         logged=logged.interval(),
         overlap=overlap.interval(),
         effective_sample_size=size,
         largest_weight=largest,
-        supported=supported,
-        warnings=warnings,
+        supported=True,
+        warnings=_warnings(rows, overlap, size, largest) if overlap.value else [],
         rows=len(rows.reward),
         pages=int(rows.units.pages.sum()),
         units=len(rows.units),
         unit=rows.units.name,
+    )
+    if is_supported(overlap) and not is_inflated(overlap):
+        for name, estimate in estimates.items():
+            result = result.with_estimate(name, estimate, logged)
+        return result
+    return replace(result, estimates=dict.fromkeys(estimates, Interval())).withheld(
+        _unsupported(overlap.value)
     )
 
 
@@ -131,7 +159,14 @@ def is_supported(overlap: Statistic) -> bool:
     return overlap.value > 0 and (overlap.interval(0.999).high or 1) >= LEAST_OVERLAP
 
 
+def is_inflated(overlap: Statistic) -> bool:
+    """True propensities give weights that average 1 at most."""
+    return overlap.value > 1 / LEAST_OVERLAP and (overlap.interval(0.999).low or 0) > 1 / LEAST_OVERLAP
+
+
 def _unsupported(overlap: float) -> str:
+    if overlap > 1:
+        return f"The weights average {overlap:.3g}, not 1: the propensities contradict the log."
     extent = "wholly unsupported: the log never shows what it would show"
     if overlap > 0:
         extent = f"unsupported: the log lacks about {1 - overlap:.0%} of what it would show"

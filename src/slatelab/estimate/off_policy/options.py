@@ -1,13 +1,15 @@
 """The choices that estimating from a log can need."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from slatelab.errors import InputError
 from slatelab.logs.log import Log
 from slatelab.logs.options import ReadOptions
+from slatelab.logs.sources import StudyLog
 
 
 class LogOptions(ReadOptions):
@@ -17,12 +19,20 @@ class LogOptions(ReadOptions):
     """The column to maximise. Left out, it is `reward` where the log has one, and otherwise `click`."""
     propensities: Literal["auto", "logged", "estimated", "uniform"] = "auto"
     """The log's own column, its frequencies by query, item and position, or those of a uniform logger.
-    `auto` takes the column where there is one."""
-    candidates: Literal["auto", "query", "page"] = "auto"
-    """Whether a policy chooses from all of a query's items, or only reorders each page. `auto` reorders
-    where the log shows that its logger did."""
+    `auto` takes the column where there is one, and else any random pages."""
+    candidates: Literal["auto", "query", "page"] | StudyLog = "auto"
+    """Whether a policy chooses from all of a query's items or only reorders each page, or else a table that
+    lists the candidates by `request_id` or `query`. `auto` goes by what the log shows of its logger."""
     clip: float | None = Field(None, gt=0)
     """The largest weight in clipped IPS. Left out, it is the square root of the number of rows."""
+
+    @field_validator("candidates", mode="wrap")
+    @classmethod
+    def _word_or_table(cls, given: object, validate: Callable[[object], object]) -> object:
+        try:
+            return validate(given)
+        except ValueError:
+            raise ValueError(f"there is no file {given!r:.80}; give auto, query, page or a table") from None
 
     def reward_name(self, log: Log) -> str:
         return self.reward or ("click" if log.reward is None else "reward")

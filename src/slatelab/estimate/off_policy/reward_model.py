@@ -10,10 +10,12 @@ import numpy as np
 from scipy.sparse import csr_array, hstack
 from scipy.sparse.linalg import lsqr
 
+from slatelab.engine.random import generator
 from slatelab.errors import InputError
 from slatelab.estimate.features import design
 from slatelab.estimate.off_policy.importance import Predictions
 from slatelab.estimate.off_policy.target import Target
+from slatelab.logs.log import sort_keys
 from slatelab.stats.shrinkage import ShrunkRates, smoothed_rate
 from slatelab.stats.statistic import Units
 
@@ -34,7 +36,7 @@ def cross_fit(target: Target, reward: np.ndarray, units: Units, counted: np.ndar
     """Predictions for every row. Only the positions that `counted` marks are taken to earn anything."""
     log, pair = target.log, target.pairs.of_row
     features = None if target.blind else _context(target)
-    fold = units.codes() % FOLDS
+    fold = _folds(units, pair)
     shown, expected = np.zeros(log.rows), np.zeros(log.rows)
     for number in range(min(FOLDS, len(units))):
         held = fold == number
@@ -54,6 +56,15 @@ def cross_fit(target: Target, reward: np.ndarray, units: Units, counted: np.ndar
     borrowed = demand * fit.borrowed  # the demand that rests on the prior
     pull = (demand * fit.own_pull + borrowed.sum() * fit.overall_pull)[pair]
     return Predictions(shown, expected, pull, fit.variance * float((borrowed**2).sum()) / log.pages**2)
+
+
+def _folds(units: Units, pair: np.ndarray) -> np.ndarray:
+    """By row. Units are dealt out by lot, since ids may follow the logger, and evenly by item."""
+    shown, fold = np.zeros((2, len(units)), np.int64)
+    shown[units.codes()] = pair
+    order = generator("folds").permutation(len(units))
+    fold[order[sort_keys(shown[order], int(shown.max()) + 1)[1]]] = np.arange(len(units)) % FOLDS
+    return fold[units.codes()]
 
 
 def _fit(target: Target, reward: np.ndarray, used: np.ndarray) -> _Fit:

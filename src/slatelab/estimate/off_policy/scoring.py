@@ -10,10 +10,11 @@ from slatelab.estimate.off_policy import slates
 from slatelab.estimate.off_policy.evaluation import NEEDS, Evaluation, judge, standard_estimates
 from slatelab.estimate.off_policy.importance import Predictions, Rows
 from slatelab.estimate.off_policy.logging_policy import LoggingPolicy
-from slatelab.estimate.off_policy.options import EvaluateOptions
+from slatelab.estimate.off_policy.options import EvaluateOptions, LogOptions
 from slatelab.estimate.off_policy.reward_model import cross_fit
 from slatelab.estimate.off_policy.target import Target
-from slatelab.estimate.position.examination import Curve, Unidentified, harvested
+from slatelab.estimate.position.examination import Curve, Unidentified, soundest
+from slatelab.logs.confounding import KNEW, foretells, knowledge
 from slatelab.stats.statistic import Statistic, Units
 
 
@@ -23,22 +24,29 @@ def score_target(
     options: EvaluateOptions,
     wanted: Collection[str] = NEEDS,
     curve: Callable[[], Curve] | None = None,
+    checked: bool = True,
 ) -> Evaluation:
-    """Estimators that are not `wanted` may be left out. `curve` lets several targets share one harvest."""
+    """Estimators that are not `wanted` may be left out. `curve` lets several targets share one harvest.
+
+    Unless `checked`, a model that the log contradicts keeps its row, so that a study can measure its error.
+    """
     log, top = logger.log, options.top or logger.slots
     reward, units = options.rewards(log), Units.of(np.diff(log.starts), log.user)
     rows, counted = counted_rows(logger, reward, target.chance, top)
-    predictions = None
+    predictions, confounded = None, None
     if "dm" in wanted or "dr" in wanted:
         shown, expected, pull, guessed = cross_fit(target, reward, units, np.arange(logger.slots) < top)
         assert pull is not None
         predictions = Predictions(shown[counted], expected[counted], pull[counted], guessed)
+        if checked and "dm" in wanted and not logger.is_uniform:
+            confounded = (KNEW if foretells(log, reward - shown) else None) if log.context else knowledge(log)
     overlap = rows.overlap()
     estimates = standard_estimates(rows, overlap, predictions, options.clip)
-    if not logger.has_slates:
-        return judge(rows, overlap, estimates)
-
-    result = judge(rows, overlap, estimates | {"item_position": estimates["ips"]})
+    result = judge(
+        rows, overlap, estimates | ({"item_position": estimates["ips"]} if logger.has_slates else {})
+    )
+    if confounded and result.supported:
+        result = result.without("dm", confounded)
     by_page: dict[str, Callable[[], Statistic]] = {
         "position_based": lambda: slates.position_based(
             logger, target, reward, units, curve() if curve else _curve(logger, options), top
@@ -47,15 +55,36 @@ def score_target(
     }
     if not result.supported:  # the position-based estimator needs less, and checks its own support
         del by_page["pseudo_inverse"]
-    for name in (name for name in by_page if name in wanted):
+    for name in (name for name in by_page if name in wanted and logger.has_slates):
         try:
-            estimate = by_page[name]()
+            result = result.with_estimate(name, by_page[name](), rows.logged())
         except Unidentified as reason:
-            result.skipped[name] = str(reason)
-        else:
-            result.estimates[name] = estimate.interval()
-            result.lifts[name] = estimate.lift_over(rows.logged())
+            result = result.without(name, str(reason))
+    return _without_outliers(result) if checked else result
+
+
+def _without_outliers(result: Evaluation) -> Evaluation:
+    """DR rests on the propensities alone. An estimator that clearly differs has assumed something false."""
+    if result.reliable and (sound := result.estimates.get("dr")):
+        for name in ("dm", "position_based", "pseudo_inverse"):
+            ours = result.estimates.get(name, sound)
+            if None not in (*ours, *sound) and max(ours.low - sound.high, sound.low - ours.high) > 0.01 * abs(
+                sound.mean
+            ):
+                result = result.without(
+                    name, "its interval lies outside DR's, so the log contradicts its model"
+                )
     return result
+
+
+def objection(logger: LoggingPolicy, options: LogOptions) -> str | None:
+    """Why no estimate can rest on these propensities, as a clause."""
+    if options.propensities == "auto" and logger.source == "estimated" and (cause := knowledge(logger.log)):
+        return (
+            f"the log has no propensities, and its frequencies cannot stand in, since {cause}. "
+            "Log them, or mark some random pages"
+        )
+    return logger.contradiction
 
 
 def counted_rows(
@@ -79,8 +108,10 @@ def described(
     result: Evaluation, logger: LoggingPolicy, options: EvaluateOptions, notes: list[str]
 ) -> Evaluation:
     """The result with what it assumes."""
+    if cause := objection(logger, options):
+        result = result.withheld(f"{cause[0].upper()}{cause[1:]}.")
     warnings = list(result.warnings)
-    if options.propensities == "auto" and logger.source == "estimated":
+    if not cause and options.propensities == "auto" and logger.source == "estimated":
         warnings.append(
             "The log has no propensities. If the logger knew only the query, ask for estimated propensities; "
             "if it served at random, for uniform ones."
@@ -98,7 +129,7 @@ def described(
 def _curve(logger: LoggingPolicy, options: EvaluateOptions) -> Curve:
     slots, given = logger.slots, options.examination
     if given is None:
-        return harvested(logger.log)
+        return soundest(logger.log)
     if len(given) < slots:
         raise InputError(
             f"examination has {len(given)} values; give one for each of the log's {slots} positions"

@@ -1,5 +1,6 @@
 """A policy to be scored, as each item's chance at each position. It never takes a rows x items array."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -34,6 +35,25 @@ class Menu(NamedTuple):
         """How many entries each context has."""
         return np.bincount(self.context, minlength=self.contexts)
 
+    def by_context(self, by_page: np.ndarray) -> np.ndarray:
+        """A value that a context's pages share."""
+        values = np.zeros(self.contexts, by_page.dtype)
+        values[self.of_page] = by_page
+        return values
+
+    def pairs_in(self, log: Log, pairs: Pairs) -> np.ndarray:
+        """Each entry's pair; one past the last for any other."""
+        pair = find((pairs.query, pairs.item), (self.by_context(log.query)[self.context], self.item))
+        return np.where(pair >= 0, pair, len(pairs.item))
+
+
+class Rest(NamedTuple):
+    """The candidates that a target does not list. They tie for the positions that it leaves open."""
+
+    offered: Menu  # all the candidates
+    within: np.ndarray  # by the target's entry: whether it is one of them
+    chance: np.ndarray  # (the target's contexts, slots): that of each one that is not listed
+
 
 @dataclass(frozen=True)
 class Target:
@@ -44,19 +64,20 @@ class Target:
     menu: Menu
     propensities: Propensities
     blind: bool = False  # the menu stands in for choices that the log does not list
+    rest: Rest | None = None
 
     @cached_property
     def chance(self) -> np.ndarray:
         """By row: the target's chance of showing this item at this position."""
-        return self._of_shown(self.propensities.table, self.log.position)
+        return self._of_shown(lambda table: table, self.log.position)
 
     def exposure(self, attention: np.ndarray, slots: np.ndarray) -> np.ndarray:
         """By row: the attention that the target gives this item, over the first `slots` positions."""
-        return self._of_shown(np.cumsum(self.propensities.table * attention, axis=1), slots - 1)
+        return self._of_shown(lambda table: np.cumsum(table * attention, axis=1), slots - 1)
 
     def expect(self, values: np.ndarray) -> np.ndarray:
         """By row: the mean value of what the target puts here. `values` is by pair, then any other."""
-        return self._sum(values[self._pair]) / self._mass
+        return self._sum(values) / self._mass
 
     def demand(self, attention: np.ndarray) -> np.ndarray:
         """By pair, then for all others: the attention that the target gives it over the whole log."""
@@ -68,17 +89,33 @@ class Target:
             by_entry += (
                 of_context[self.menu.context] * self.propensities.table[self.propensities.profile, slot]
             )
-        return np.bincount(self._pair, by_entry, len(self.pairs.item) + 1)
+        size = len(self.pairs.item) + 1
+        if (rest := self.rest) is None:
+            return np.bincount(self._pair, by_entry, size)
+        each = (asked.reshape(rest.chance.shape) * rest.chance).sum(axis=1)
+        by_offer = np.bincount(self._offer_of_context, each, rest.offered.contexts)[rest.offered.context]
+        listed = np.bincount(self._pair, by_entry - each[self.menu.context] * rest.within, size)
+        return listed + np.bincount(self._offered_pair, by_offer, size)
 
-    def _sum(self, by_entry: np.ndarray) -> np.ndarray:
-        starts = np.concatenate([[0], np.cumsum(self.menu.sizes())])
+    def _sum(self, values: np.ndarray) -> np.ndarray:
+        by_entry, starts = values[self._pair], np.concatenate([[0], np.cumsum(self.menu.sizes())])
         spread = csr_array(
             (by_entry, self.propensities.profile, starts), (len(starts) - 1, len(self.propensities.table))
         )
-        return (spread @ self.propensities.table).ravel()[self._cell]
+        sums = spread @ self.propensities.table
+        if rest := self.rest:
+            offered = np.bincount(rest.offered.context, values[self._offered_pair])[self._offer_of_context]
+            sums += (
+                rest.chance
+                * (offered - np.bincount(self.menu.context, by_entry * rest.within, len(sums)))[:, None]
+            )
+        return sums.ravel()[self._cell]
 
-    def _of_shown(self, table: np.ndarray, column: np.ndarray) -> np.ndarray:
-        return np.where(self._profile_of_row >= 0, table[self._profile_of_row, column], 0.0)
+    def _of_shown(self, of: Callable[[np.ndarray], np.ndarray], column: np.ndarray) -> np.ndarray:
+        unlisted = of(self.rest.chance)[self._context_of_row, column] if self.rest else 0.0
+        return np.where(
+            self._profile_of_row >= 0, of(self.propensities.table)[self._profile_of_row, column], unlisted
+        )
 
     @cached_property
     def _context_of_row(self) -> np.ndarray:
@@ -90,7 +127,7 @@ class Target:
 
     @cached_property
     def _mass(self) -> np.ndarray:
-        return np.maximum(self._sum(np.ones(len(self._pair))), 1e-300)
+        return np.maximum(self._sum(np.ones(len(self.pairs.item) + 1)), 1e-300)
 
     @cached_property
     def _profile_of_row(self) -> np.ndarray:
@@ -99,10 +136,17 @@ class Target:
 
     @cached_property
     def _pair(self) -> np.ndarray:
-        query = np.zeros(self.menu.contexts, np.int32)
-        query[self.menu.of_page] = self.log.query
-        pair = find((self.pairs.query, self.pairs.item), (query[self.menu.context], self.menu.item))
-        return np.where(pair >= 0, pair, len(self.pairs.item))
+        return self.menu.pairs_in(self.log, self.pairs)
+
+    @cached_property
+    def _offered_pair(self) -> np.ndarray:
+        assert self.rest
+        return self.rest.offered.pairs_in(self.log, self.pairs)
+
+    @cached_property
+    def _offer_of_context(self) -> np.ndarray:
+        assert self.rest
+        return self.menu.by_context(self.rest.offered.of_page)
 
 
 def find(known: tuple[np.ndarray, np.ndarray], sought: tuple[np.ndarray, np.ndarray]) -> np.ndarray:

@@ -11,8 +11,11 @@ from scipy.sparse import csr_array
 from scipy.special import fdtrc, stdtrit
 
 from slatelab.errors import InputError
+from slatelab.logs.confounding import PERSONAL, contradiction, knowledge
+from slatelab.logs.groups import repeats
 from slatelab.logs.log import MAX_POSITIONS, Log, number_keys
-from slatelab.logs.positions import Cells, separation
+from slatelab.logs.positions import HINT, Cells, separation
+from slatelab.logs.randomisation import random_pages, shuffled_pages
 from slatelab.stats.interval import Interval
 from slatelab.stats.statistic import Units
 
@@ -42,7 +45,12 @@ def cells_of(log: Log, stratum: np.ndarray) -> Cells:
 
 
 def scatter(
-    log: Log, cells: Cells, rate: np.ndarray, loadings: csr_array, scale: np.ndarray
+    log: Log,
+    cells: Cells,
+    rate: np.ndarray,
+    loadings: csr_array,
+    scale: np.ndarray,
+    weight: np.ndarray | None = None,
 ) -> tuple[np.ndarray, int]:
     """The covariance of the sum over impressions of (click - rate) x scale x loadings, all by cell.
 
@@ -52,7 +60,7 @@ def scatter(
         squares = (cells.clicks * (1 - rate) ** 2 + (cells.shown - cells.clicks) * rate**2) * scale**2
         return (loadings.T @ (loadings * squares[:, None])).toarray(), int(cells.shown.sum())
     units = Units.of(np.diff(log.starts), log.user)
-    errors = (log.click - rate[cells.of_row]) * scale[cells.of_row]
+    errors = (log.click - rate[cells.of_row]) * scale[cells.of_row] * (1 if weight is None else weight)
     scores = csr_array((errors, (units.codes(), cells.of_row)), (len(units), len(rate))) @ loadings
     return (scores.T @ scores).toarray() * len(units) / max(len(units) - 1, 1), len(units)
 
@@ -63,15 +71,46 @@ def by_click_rate(log: Log) -> Curve:
 
 
 def randomised(log: Log) -> Curve:
-    """The same, for a log that passes a test of random order."""
-    _require_random_order(log, _kind_of_page(log))
-    _separable_pairs(log)
+    """The same on a log's random and shuffled pages, or else on all, if they pass a test of random order."""
+    log = (drawn := drawn_pages(log)) or log
+    _require_random_order(log, _kind_of_page(log), stated=drawn is not None)
+    if drawn is None:
+        _separable_pairs(log)
     return by_click_rate(log)
+
+
+def drawn_pages(log: Log) -> Log | None:
+    """Those in random order."""
+    drawn = random_pages(log) | shuffled_pages(log)
+    return log.take(drawn) if drawn.any() else None
 
 
 def harvested(log: Log) -> Curve:
     """Compares each query's item with itself, wherever the rankers happened to move it."""
     return _fit(log, _separable_pairs(log))
+
+
+def harvested_with_care(log: Log) -> Curve:
+    """Where the logger knew its visitors, rows are weighed by propensity, or compared within a user."""
+    if not (cause := knowledge(log)):
+        return harvested(log)
+    if log.propensity is not None and not contradiction(log):
+        weight, rows = 1 / log.propensity, np.bincount(log.position)
+        # The mean weight is the number of items that could have come there.
+        if (np.bincount(log.position, weight) >= 0.9 * len(rows) * rows).all():
+            return _fit(log, _separable_pairs(log), weight)
+    if cause == PERSONAL and not separation(cells := cells_of(log, repeats(log)[-1])).confounded:
+        return _fit(log, cells)
+    raise Unidentified(f"{cause}. Log its propensities, or {HINT}")
+
+
+def soundest(log: Log) -> Curve:
+    try:
+        return harvested_with_care(log)
+    except Unidentified:
+        if drawn_pages(log) is None:
+            raise
+        return randomised(log)
 
 
 def _kind_of_page(log: Log) -> np.ndarray:
@@ -88,7 +127,10 @@ def _separable_pairs(log: Log) -> Cells:
     return cells
 
 
-def _fit(log: Log, cells: Cells) -> Curve:
+def _fit(log: Log, cells: Cells, weight: np.ndarray | None = None) -> Curve:
+    if weight is not None:
+        shown, clicks = (np.bincount(cells.of_row, weight * part) for part in (1, log.click))
+        cells = cells._replace(shown=shown, clicks=clicks)
     known = cells.linked()
     free = known & (np.arange(len(known)) != log.position.min())
     if not free.any():
@@ -116,13 +158,13 @@ def _fit(log: Log, cells: Cells) -> Curve:
     here.eliminate_zeros()
     whose.eliminate_zeros()
     leverage = 1 / np.sqrt(np.where(useful, 1 - one, 1))  # a fitted level hides part of its own rows' noise
-    squares, units = scatter(log, cells, total[cells.stratum] * one, here - whose @ share, leverage)
+    squares, units = scatter(log, cells, total[cells.stratum] * one, here - whose @ share, leverage, weight)
     inverse, covariance = np.linalg.inv(information), np.zeros((len(known), len(known)))
     covariance[np.ix_(free, free)] = inverse @ squares[np.ix_(free, free)] @ inverse
     return Curve(np.where(known, np.exp(logarithm), np.nan), covariance, units)
 
 
-def _require_random_order(log: Log, stratum: np.ndarray) -> None:
+def _require_random_order(log: Log, stratum: np.ndarray, stated: bool) -> None:
     """Under a random order, an item says nothing about its position: an analysis of variance."""
     weight = np.ones(log.rows) if log.impressions is None else log.impressions
     pair, rows = log.pairs().of_row, weight.sum()
@@ -130,17 +172,19 @@ def _require_random_order(log: Log, stratum: np.ndarray) -> None:
     offset, shown = log.position - centre[stratum], np.bincount(pair, weight)
     total = float((weight * offset**2).sum())
     between = float((np.bincount(pair, weight * offset) ** 2 / np.maximum(shown, 1)).sum())
-    items, repeats = np.count_nonzero(shown), rows - np.count_nonzero(shown)
+    items, again = np.count_nonzero(shown), rows - np.count_nonzero(shown)
     freedom = items - np.count_nonzero(np.bincount(log.query))
     if total == 0:
         return
-    if freedom < 1 or repeats < max(items / 10, 10):
+    if freedom < 1 or again < max(items / 10, 10):
+        if stated:
+            return
         raise Unidentified("too few items recur to check that the order was random")
-    ratio = (between / freedom) / max((total - between) / repeats, 1e-300)
+    ratio = (between / freedom) / max((total - between) / again, 1e-300)
     explained = between / total - freedom / rows
-    if explained > 0.002 and fdtrc(freedom, repeats, ratio) < 1e-4:
+    if explained > 0.002 and fdtrc(freedom, again, ratio) < 1e-4:
         raise Unidentified(f"the order was not random: the item explains {explained:.1%} of its position")
-    if log.propensity is not None:
+    if log.propensity is not None and not stated and not contradiction(log):
         page = log.starts[log.page_of_row]
         if np.abs(log.propensity / log.propensity[page] - 1).mean() > 0.2:
             raise Unidentified("the order was not random: the propensities within a page differ")

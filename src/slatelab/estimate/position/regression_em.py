@@ -16,8 +16,8 @@ from slatelab.errors import InputError
 from slatelab.estimate.features import design
 from slatelab.estimate.optimise import minimise
 from slatelab.estimate.position.examination import Curve, Unidentified, cells_of, scatter
-from slatelab.logs.files import Source
 from slatelab.logs.log import Log
+from slatelab.logs.paths import Source
 from slatelab.logs.positions import CONFOUNDED, HINT, Cells
 from slatelab.logs.table import log_column, read_table
 

@@ -2,13 +2,18 @@
 
 from collections.abc import Mapping
 
-from slatelab.logs.columns import LOG_COLUMNS, match, plain
+from slatelab.logs.columns import LOG_COLUMNS, plain
 from slatelab.logs.files import File
 from slatelab.logs.layouts import Selection, selection
+from slatelab.logs.nested import within
+
+_MOMENT = ("date", "time")  # in two columns
 
 
 def select(file: File, mapping: Mapping[str, str]) -> Selection:
-    names = match(file.name, file.header, LOG_COLUMNS, mapping)
+    names = file.match(LOG_COLUMNS, mapping)
+    for ours in within(mapping, names["items"]) if "items" in names else ():
+        names.pop(ours, None)  # a field of each item in the list
     if "click" in names:
         names.pop("event", None)
     if {"item_id", "items"} <= names.keys() and "event" not in names:
@@ -23,11 +28,13 @@ def select(file: File, mapping: Mapping[str, str]) -> Selection:
     ):
         del names["impressions"]  # on a page, this is a fact about the item
     found = selection(_layout(names), file.cells, **names)
-    clock = next((cell for name, cell in file.cells.items() if plain(name) == "time"), None)
-    if clock and plain(names.get("timestamp", "")) == "date":
-        date = found.cells["timestamp"]
+    date, clock = (
+        next((cell for name, cell in file.cells.items() if plain(name) == part), None) for part in _MOMENT
+    )
+    if date and clock and plain(names.get("timestamp", "")) in _MOMENT:
         apart = f"contains({clock}, ':') AND NOT contains({date}, ':') AND length({clock}) < 19"
-        found.cells["timestamp"] = f"CASE WHEN {apart} THEN {date} || ' ' || {clock} ELSE {date} END"
+        own = found.cells["timestamp"]
+        found.cells["timestamp"] = f"CASE WHEN {apart} THEN {date} || ' ' || {clock} ELSE {own} END"
     return found
 
 

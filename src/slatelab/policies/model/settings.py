@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
 
 from slatelab.engine.contract import Policy
+from slatelab.engine.sources import current_command
 from slatelab.engine.tables import Columns, Tables
 from slatelab.errors import InputError
 from slatelab.policies.contract import Deployment
@@ -71,6 +72,8 @@ class ModelSettings(RankerSettings):
             )
         vars(self)["estimator"] = self.estimator if isinstance(self.estimator, str) else found.name
         return self
+
+    runs_user_code = True
 
     def identity(self) -> object:
         return dict(self) | {"estimator": self._estimator.stamp, "params": None}
@@ -143,7 +146,9 @@ class _Learner:
         self.shared = self.from_log and bool(day.max() < 0)
         own = settings.model_dump(include=set(ModelSettings.__annotations__) - {"retrain_days", "params"})
         name = "model", settings._estimator.stamp, repr(own), settings.seed, settings.reward
-        self.trained = (once(self.recipe.tables, name, train) if self.shared else train()) or self.trained
+        self.trained = (
+            once(self.recipe.tables, name, train, current_command()) if self.shared else train()
+        ) or self.trained
 
     def score(self, rows: Columns) -> np.ndarray:
         if self.trained is None:

@@ -85,10 +85,13 @@ def _estimate(world: "LogWorld", policy: NamedPolicy, seed: int) -> tuple[Interv
 
     split, stage = world.fitted.evidence.split, world.held_out_stage(seed)
     pairs = Pairs(split.query, split.item, split.held_out.pair, split.starts)
+    source = "estimated" if world.held_out.propensity is None else "auto"
     try:
         logger = LoggingPolicy.of(
-            world.held_out, "page" if world.settings.reorder_only else "query", pairs=pairs
+            world.held_out, "page" if world.settings.reorder_only else "query", source, pairs
         )
+        if logger.contradiction:
+            raise InputError(f"{world.held_out.name}: {logger.contradiction}")
         if logger.slots != stage.briefing.slots or not (stage.briefing.whole_queries or logger.reorders):
             return None, ["The study's slate or candidates are not the log's."]
         target = frozen_target(stage, policy, logger, 0, -1)[0]

@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from slatelab.policies.deploy import NamedPolicy
-from slatelab.study.execution.store import key_of
+from slatelab.settings import Settings, parts_of
+from slatelab.study.execution.store import encoded, key_of
 from slatelab.study.file.estimators import EstimatorStudy
 from slatelab.worlds.contract import WorldSettings
 
@@ -45,6 +46,25 @@ class Ledger:
         wanted = records[records["run"] < len(self.done)]
         runs = wanted["run"].astype(int)
         self.records[runs], self.done[runs] = wanted, True
+
+    @property
+    def runs_user_code(self) -> bool:
+        return any(
+            isinstance(part, Settings) and part.runs_user_code
+            for part in parts_of(self.setup, self.policy.settings)
+        )
+
+    def without_ends(self) -> "Ledger":
+        """One that lacks just the first and the last of these runs."""
+        return replace(self, done=~np.isin(np.arange(len(self.done)), self._ends()), records=None)
+
+    def agrees_with(self, replayed: "Ledger") -> bool:
+        if self.records is None or replayed.records is None:
+            return False
+        return encoded(self.records[self._ends()]) == encoded(replayed.records[self._ends()])
+
+    def _ends(self) -> np.ndarray:
+        return np.append((runs := np.flatnonzero(self.done))[:1], runs[-1:])
 
     def lacks(self, run: int) -> bool:
         return run < len(self.done) and not self.done[run]

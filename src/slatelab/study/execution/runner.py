@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from slatelab.engine.machine import free_memory, usable_cores
 from slatelab.errors import InputError
+from slatelab.settings import files_in
 from slatelab.study.execution.requests import Ledger, Request, groups, missing
 from slatelab.study.execution.samples import Samples
 from slatelab.study.execution.store import Store, key_of
@@ -33,6 +34,7 @@ class Runner:
     device: str = "cpu"
     store: Store | None = None
     progress: Progress = lambda task, done, total: None
+    fresh: bool = False  # runs that earlier studies stored are not used
     played: int = 0  # runs of one policy that were not in the store
     _found: dict[str, int] = field(default_factory=dict)  # runs in the store, when a key was first asked for
     _worlds: dict[str, World] = field(default_factory=dict)
@@ -59,15 +61,31 @@ class Runner:
         for key, (setup, policy, runs) in zip(keys, requests, strict=True):
             if key not in ledgers or runs > len(ledgers[key].done):
                 ledgers[key] = Ledger(key, setup, policy, np.zeros(runs, bool))
+        earlier = [ledger for ledger in ledgers.values() if ledger.key not in self._found]
         for ledger in ledgers.values():
+            if self.store and self.fresh and ledger.key not in self._found:
+                self.store.forget(ledger.key)
             for records in self.store.load(ledger.key) if self.store else ():
                 ledger.add(records)
-            self._found.setdefault(ledger.key, int(ledger.done.sum()))
-        if unfinished := [ledger for ledger in ledgers.values() if not ledger.done.all()]:
-            with self._open_workers(unfinished) as workers:
-                self._play(unfinished, workers, task)
+        self._replay([ledger for ledger in earlier if ledger.runs_user_code])
+        self._found |= {ledger.key: int(ledger.done.sum()) for ledger in earlier}
+        self._finish(list(ledgers.values()), task)
         found = zip(keys, requests, strict=True)
         return [np.asarray(ledgers[key].records)[: request.runs] for key, request in found]
+
+    def _replay(self, ledgers: list[Ledger]) -> None:
+        """A user's code may read anything, so its stored runs stand only if two come out as before."""
+        probes = [ledger.without_ends() for ledger in ledgers]
+        replace(self, store=None)._finish(probes, "checking stored runs")
+        for ledger, probe in zip(ledgers, probes, strict=True):
+            if self.store and not ledger.agrees_with(probe):
+                self.store.forget(ledger.key)
+                ledger.done[:], ledger.records = False, None
+
+    def _finish(self, ledgers: list[Ledger], task: str) -> None:
+        if unfinished := [ledger for ledger in ledgers if not ledger.done.all()]:
+            with self._open_workers(unfinished) as workers:
+                self._play(unfinished, workers, task)
 
     def _open_workers(self, ledgers: list[Ledger]) -> AbstractContextManager[Workers]:
         if self.device == "cuda":
@@ -79,7 +97,7 @@ class Runner:
                 from slatelab.study.execution.cluster import cluster_workers
             except ImportError as error:
                 raise InputError('a scheduler needs Dask: pip install ".[cluster]"') from error
-            return cluster_workers(self.scheduler)
+            return cluster_workers(self.scheduler, files_in(*(ledger.policy.settings for ledger in ledgers)))
         largest = max(group[0].setup.world.footprint(len(group)) for group in groups(ledgers, _MOST_POLICIES))
         holds_gil = any(one.policy.settings.holds_gil or one.setup.world.holds_gil for one in ledgers)
         cores = usable_cores()
@@ -100,6 +118,7 @@ class Runner:
                 pace[group[0].key] = played.pace
                 self._keep(group, played)
                 del pending[future]
+            workers.check()
             self.progress(task, self.played - before, total)
 
         try:

@@ -2,15 +2,18 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from slatelab.engine.sources import digest
+from slatelab.engine.sources import content_of, digest
 from slatelab.errors import InputError
+from slatelab.logs.outputs import guard
+from slatelab.logs.paths import partition_keys
 from slatelab.settings import Settings
 from slatelab.study.execution.samples import SCORES
 
@@ -35,9 +38,30 @@ class Store:
                     fields = [(name, "<f8", tuple(shape)) for name, shape in json.loads(layout)]
                     yield np.frombuffer(records, fields)
 
+    def forget(self, key: str) -> None:
+        with self.locked() as database:
+            database.execute("delete from runs where key = ?", [key])
+
+    def heal(self) -> None:
+        """Sets a damaged file aside, so that its runs are played again."""
+        try:
+            with self.locked() as database:
+                sound = database.execute("pragma quick_check").fetchone()[0] == "ok"
+        except OSError as error:
+            if type(error.__cause__) is not sqlite3.DatabaseError:  # its subclasses are about the machine
+                raise
+            sound = False
+        if not sound:
+            aside = self.path.replace(self.path.with_name(f"damaged-{digest(self.path)[:8]}.sqlite"))
+            print(
+                f"{self.path} was damaged, so its runs are played again. It is now {aside.name}, which you "
+                "may delete.",
+                file=sys.stderr,
+            )
+
     def save(self, batches: list[tuple[str, np.ndarray]]) -> None:
         with self.locked() as database:
-            database.executemany("insert into runs values (?, ?, ?)", ((k, *_encoded(r)) for k, r in batches))
+            database.executemany("insert into runs values (?, ?, ?)", ((k, *encoded(r)) for k, r in batches))
 
     @contextmanager
     def locked(self) -> Iterator[sqlite3.Connection]:
@@ -60,12 +84,22 @@ class Store:
         if version > FORMAT:
             raise InputError(f"{self.path} was written by a newer slatelab; upgrade, or use another folder")
         if version == 0:
+            if database.execute("select count(*) from sqlite_master").fetchone()[0]:
+                raise InputError(f"{self.path} is another program's database; move it, or use another folder")
             database.execute("create table runs (key text, layout text, records blob)")
             database.execute("create index by_key on runs (key)")
             database.execute(f"pragma user_version = {FORMAT}")
 
 
-def _encoded(records: np.ndarray) -> tuple[str, bytes]:
+def guard_result(folder: Path, tables: Iterable[str] = (), inputs: Sequence[Path] = ()) -> None:
+    """Raises InputError if a result with these tables would replace anything but an earlier one."""
+    guard(folder / "result.json", r'"files": \[[^\]]*"report\.html"', inputs)
+    guard(folder / "report.html", "Made by.{0,40}slatelab", inputs)
+    for name in tables:
+        guard(folder / f"{name}.parquet", "slatelab_format", inputs)
+
+
+def encoded(records: np.ndarray) -> tuple[str, bytes]:
     if records.dtype == SCORES:
         return _SCORED, json.dumps(records.tolist()).encode()
     layout = [(name, records.dtype[name].shape) for name in records.dtype.names or ()]
@@ -85,17 +119,8 @@ def _plain(value: object) -> object:
     if isinstance(value, list | tuple):
         return [_plain(entry) for entry in value]
     if isinstance(value, Path):
-        status = value.stat()
-        partitions = [
-            part for part in value.parts[:-1] if "=" in part
-        ]  # read as columns, like date=2024-06-30
-        return _content(value, status.st_ino, status.st_size, status.st_ctime_ns), partitions
+        return content_of(value), partition_keys(value)
     return value
-
-
-@cache
-def _content(path: Path, *version: int) -> str:
-    return digest(path)
 
 
 @cache

@@ -79,7 +79,7 @@ def _values(stage: Stage, study: EstimatorStudy, log: SimulatedLog, pairs: Pairs
         last_day = int(np.ptp(earlier.log.time // 86_400)) if earlier.log.time is not None else 0
         target, truth = frozen_target(stage, policy, wholes[0], cut, last_day, with_truth=True)
         for _, logger in parts:
-            result = score_target(logger, target, options, wanted, curve)
+            result = score_target(logger, target, options, wanted, curve, checked=False)
             facts = {
                 "truth": truth,
                 "reliable": result.reliable,
@@ -97,7 +97,9 @@ def _curves(
     study: EstimatorStudy, log: SimulatedLog, attention: np.ndarray, feature: np.ndarray
 ) -> Iterator[Row]:
     wanted = study.asked(OF_EXAMINATION)
-    curves = fit_curves(log, {"feature": feature}, tuple(name for name in wanted if name != "click_rate"))[0]
+    curves = fit_curves(
+        log, {"feature": feature}, tuple(name for name in wanted if name != "click_rate"), checked=False
+    )[0]
     if "click_rate" in wanted:
         with suppress(Unidentified):
             curves["click_rate"] = by_click_rate(log)

@@ -82,6 +82,9 @@ class Workers:
         """Takes the arguments of `play_batch`."""
         return self.executor.submit(play_batch, *batch)
 
+    def check(self) -> None:
+        """Raises RunError if the batches under way will never be played."""
+
     def stop(self) -> None:
         """Ask the batches under way to return what they have. Those that do are done when this returns."""
 

@@ -11,9 +11,9 @@ import tomli_w
 
 from slatelab.errors import InputError
 from slatelab.files import replacing, write_table
-from slatelab.logs.files import Source
 from slatelab.logs.incumbent import Incumbent
 from slatelab.logs.log import Log
+from slatelab.logs.paths import Source
 from slatelab.logs.questions import simulation
 from slatelab.logs.read import read_log
 from slatelab.logs.sources import as_pandas

@@ -10,7 +10,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
 
-from slatelab.engine.sources import digest
+from slatelab.engine.sources import begin_command, digest
 from slatelab.errors import InputError, unknown
 from slatelab.logs.sources import InMemory, stamped
 from slatelab.settings import OF_FORMER_KIND, Settings, validated
@@ -41,6 +41,7 @@ class StudyText:
         changes = dict(overrides if isinstance(overrides, Mapping) else map(_parse_override, overrides))
         if isinstance(source, StudyText):
             return source.changed(changes)
+        begin_command()
         if isinstance(source, Mapping):
             return StudyText("study", "the study", Path.cwd(), dict(source), None).changed(changes)
         path = Path(source) if Path(source).is_file() else bundled_files().get(str(source))

@@ -8,6 +8,7 @@ import numpy as np
 from slatelab.clicks.fitting.split import Split, split_of
 from slatelab.engine.tables import Tables
 from slatelab.errors import InputError
+from slatelab.logs.candidates import Listed
 from slatelab.logs.log import Log, Pairs
 from slatelab.logs.randomisation import random_pages, shuffled_pages
 from slatelab.worlds.log.model.choices import Choices
@@ -15,7 +16,7 @@ from slatelab.worlds.log.model.likelihood import Observed
 from slatelab.worlds.log.requests import DAY, logged_requests, logged_tables
 from slatelab.worlds.log.retrieval import are_from_fewer
 from slatelab.worlds.log.segments import Segments
-from slatelab.worlds.offers import Described, Listed, offer_by_query, offer_by_request
+from slatelab.worlds.offers import Described, offer_by_query, offer_by_request
 
 _FEWEST_OWN = 0.02  # of the pages. With fewer, the random or shuffled ones are the incumbent's
 _MOST_UNITS = 4_000_000  # for each segment to have its own pairs
@@ -44,7 +45,7 @@ class Evidence:
         requests, pages = logged_requests(logs, pairs, segments.group)
         lists = [Described.of_lists(listed, split.listed, count)] if listed else []
         tables = logged_tables(
-            logs, pairs, np.array(segments.names, object) if segments.names else None, *lists
+            logs, pairs, requests, np.array(segments.names, object) if segments.names else None, *lists
         )
         by_request = listed is not None and listed.request is not None
         if train.impressions is not None and (tables.named("request", "offer") or by_request):

@@ -11,6 +11,7 @@ import numpy as np
 from slatelab.clicks.fitting.split import hold_out
 from slatelab.engine.sources import digest
 from slatelab.errors import InputError
+from slatelab.logs.candidates import Listed
 from slatelab.logs.features import with_features
 from slatelab.logs.leakage import leak, refuse_leaks
 from slatelab.logs.log import Log, places_in, sort_keys
@@ -19,12 +20,11 @@ from slatelab.logs.read import read_log
 from slatelab.logs.selection import refuse_clicked_pages_only
 from slatelab.logs.serving import arm_code
 from slatelab.logs.sources import each_part, readable
-from slatelab.worlds.log.candidates import read_candidates
+from slatelab.worlds.log.candidates import with_candidates
 from slatelab.worlds.log.evidence import Evidence
 from slatelab.worlds.log.fitted import FittedLog, Stated
 from slatelab.worlds.log.options import LogOptions
 from slatelab.worlds.log.saving import SUFFIX, Saved, read_world
-from slatelab.worlds.offers import Listed
 
 T = TypeVar("T")
 
@@ -53,17 +53,17 @@ def load_evidence(settings: LogOptions) -> tuple[str, Evidence, str]:
         settings.item_features,
         settings.user_features,
     )
-    source = digest([given[key] for key in (*_READING, *_FURTHER)], *files)
+    source = digest([given[key] for key in (*_READING, *_FURTHER)], files, *files)
     saved = _once(source, lambda: _read(settings))
     train, held_out, listed, model = saved.train, saved.held_out, None, settings.clicks.model or saved.model
-    if path := settings.candidates:
-        source = digest(source, path)
+    if (path := settings.candidates) or (train.candidates is not None and not settings.reorder_only):
+        source = digest(source, "candidates", path)
         train, held_out, listed = _once(source, lambda: _with_candidates(path, saved, settings))
     return source, _once(digest(source, "evidence"), lambda: Evidence.of(train, held_out, listed)), model
 
 
 def _read(settings: LogOptions) -> Saved:
-    path, tables = settings.path, (settings.item_features, settings.user_features, settings.columns)
+    path, tables = settings.path, (settings.item_features, settings.user_features, settings)
     if isinstance(path, Path) and path.suffix.lower() == SUFFIX:
         _refuse_keys(
             settings, ("holdout", "arm", "features", *_READING), f"{path.name} is already read and split"
@@ -85,7 +85,7 @@ def _read(settings: LogOptions) -> Saved:
 
 
 def _refuse_keys(settings: LogOptions, keys: Iterable[str], why: str) -> None:
-    for key in keys:
+    for key in (key for key in keys if key != "max_unmatched"):  # it also governs side tables
         if dict(settings)[key] != LogOptions.model_fields[key].get_default(call_default_factory=True):
             raise InputError(f"world.{key}: {why}; leave the key out")
 
@@ -100,10 +100,10 @@ def _refuse_misleading(log: Log, settings: LogOptions) -> None:
         )
 
 
-def _with_candidates(path: Path, saved: Saved, settings: LogOptions) -> tuple[Log, Log, Listed]:
+def _with_candidates(path: Path | None, saved: Saved, settings: LogOptions) -> tuple[Log, Log, Listed | None]:
     """Features of a request's candidates are checked on the fitted pages that showed only listed items."""
-    train, held_out, listed = read_candidates(path, saved.train, saved.held_out, settings.columns)
-    if listed.request is not None and listed.features:
+    train, held_out, listed = with_candidates(saved.train, saved.held_out, path, settings)
+    if listed and listed.request is not None and listed.features:
         items = np.int64(len(train.item_ids))
         keys, order = sort_keys(
             listed.request * items + listed.item, (train.pages + held_out.pages) * int(items)

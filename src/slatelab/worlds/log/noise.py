@@ -17,5 +17,5 @@ def noise_in(log: Log, metric: str, per_day: int) -> LogNoise | None:
         day = (log.time - log.time[0]) / DAY
     moments = len(np.unique(day))
     days = day[-1] * moments / (moments - 1)  # each moment stands for the time up to the next
-    user = log.user if log.user is not None and log.user.min() < log.user.max() else None
+    user = log.user if log.has_users else None
     return LogNoise.of(amounts, user, day + days / moments / 2, days)

@@ -26,12 +26,15 @@ def logged_requests(logs: Sequence[Log], pairs: Pairs, group: np.ndarray) -> tup
     return requests, LoggedPages(starts, pairs.of_row[: starts[-1]])
 
 
-def logged_tables(logs: Sequence[Log], pairs: Pairs, segments: np.ndarray | None, *more: Described) -> Tables:
+def logged_tables(
+    logs: Sequence[Log], pairs: Pairs, requests: np.ndarray, segments: np.ndarray | None, *more: Described
+) -> Tables:
     last, ids = logs[-1], [log.request_ids for log in logs if log.request_ids is not None]
     queries = last.query_ids if last.has_queries else None
     tables = Tables(
         pairs.item, last.item_ids, queries, last.user_ids, segments, np.concatenate(ids) if ids else None
     )
+    tables = replace(tables, visitors={name: requests[name].copy() for name in ("user", "query", "group")})
     if times := [log.time for log in logs if log.time is not None]:
         tables = replace(tables, today=np.concatenate(times) / DAY)
     sides: list[tuple[Level, pd.DataFrame | None, np.ndarray | None]] = [

@@ -16,6 +16,7 @@ from slatelab.files import check_suffix, replacing
 from slatelab.logs.log import BY_PAGE, BY_ROW, ID_TABLES, Log
 
 SUFFIX = ".npz"
+WORLD_MARK = r"held_out\.starts\.npy"
 FORMAT = 2  # format 1 lacks request ids, features and how pages were served
 _COLUMNS = ("starts", *BY_ROW, *BY_PAGE)
 _FURTHER = ("context", "features")

@@ -62,32 +62,41 @@ class LogSource(Stage):
     simulated = False
 
     def __init__(
-        self, log: Log, pairs: Pairs, reorders: bool, rewards: np.ndarray, replay: Replay = NO_REPLAY
+        self,
+        log: Log,
+        pairs: Pairs,
+        offered: LoggedPages | None,
+        rewards: np.ndarray,
+        replay: Replay = NO_REPLAY,
     ) -> None:
+        """`offered` has each page's own candidates, where they are not all of its query's."""
         slots = 1 if len(replay.keep) else int(log.position.max()) + 1
         if slots > MAX_SLATE:
             raise InputError(f"{log.name} has {slots} positions, and a policy fills at most {MAX_SLATE}")
         requests, self.pages = logged_requests(
             [log], pairs, np.zeros(1) if log.segment is None else log.segment
         )
-        offers = (
-            self.pages.shown
-            if reorders
-            else offer_by_query(requests, pairs.starts, np.arange(len(pairs.item)))
-        )
+        if offered is None:
+            offers = offer_by_query(requests, pairs.starts, np.arange(len(pairs.item)))
+        else:
+            requests["first"], requests["end"], offers = (
+                offered.starts[:-1],
+                offered.starts[1:],
+                offered.shown,
+            )
         requests["slots"] = np.minimum(requests["end"] - requests["first"], slots)
         day = np.zeros(log.pages) if log.time is None else log.time // DAY
         self.day = np.minimum(day - day[0], _MOST_DAYS).astype(np.int64)  # by page
-        visits, tables = np.bincount(self.day), logged_tables([log], pairs, log.segment_ids)
+        visits, tables = np.bincount(self.day), logged_tables([log], pairs, requests, log.segment_ids)
         names, features = tables.encoded("request")
         self._world = LoggedVisits(Requests(requests, offers, features, visits), self.pages, rewards, replay)
-        users = 0 if log.user is None or log.user.min() == log.user.max() else log.user.max() + 1
+        users = log.user.max() + 1 if log.user is not None and log.has_users else 0
         self.briefing = Briefing(
             slots,
             len(visits) + 1,
             pairs.starts,
             int(users),
-            not reorders,
+            offered is None,
             feature_names=names,
             own_tables=tables,
         )

@@ -10,12 +10,11 @@ from slatelab.engine.contract import Traffic
 from slatelab.engine.random import root_key
 from slatelab.engine.tables import Columns, Level, Tables
 from slatelab.errors import InputError, unknown
+from slatelab.logs.candidates import Listed, for_every_query
 from slatelab.plugins.source import describe
-from slatelab.worlds.contract import MAX_USERS
+from slatelab.worlds.contract import MAX_ITEMS, MAX_USERS
 from slatelab.worlds.offers import (
     Described,
-    Listed,
-    for_every_query,
     offer_by_query,
     offer_by_request,
     with_described,
@@ -50,7 +49,7 @@ def traffic_of(method: Callable[[], Mapping[str, object]], sizes: Briefing) -> t
         query = _numbers(lists, "candidates", "query", MAX_USERS)
         queries = max(queries, int(query.max()) + 1)
     else:
-        query, row = for_every_query(queries, len(item), "world: tables")
+        query, row = for_every_query(queries, len(item), "world: tables", MAX_ITEMS)
         item, lists = item[row], {name: values[row] for name, values in lists.items()}
 
     keys, candidate = np.unique(query * np.int64(sizes.items) + item, return_inverse=True)
