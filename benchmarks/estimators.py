@@ -10,7 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
 
+from benchmarks.logs import SLATELAB, cost, measure
 from benchmarks.timing import command, row, seconds
 from slatelab.estimate.off_policy.arrays import evaluate_arrays
 from slatelab.study.export import Simulation
@@ -98,6 +100,26 @@ def commands():
             row(f"`slatelab {name}`, 1M impressions", f"{taken:.1f} s")
 
 
+def scores_by_request(pages, items=6_000, slots=5):
+    """The target lists five items for each page, and leaves the catalogue's others tied below them."""
+    rng = np.random.default_rng(0)
+    shown = (rng.integers(items, size=(pages, 1)) + np.arange(slots) * 7) % items
+    rows = {"request_id": np.repeat(np.arange(pages), slots), "item_id": shown.ravel()}
+    log = rows | {"position": np.tile(np.arange(slots), pages), "click": rng.random(shown.size) < 0.1}
+    with TemporaryDirectory() as folder:
+        paths = Path(folder, "log.csv"), Path(folder, "scores.csv")
+        pd.DataFrame(log | {"propensity": 1 / items}).to_csv(paths[0], index=False)
+        listed = (shown + rng.integers(items, size=(pages, 1))) % items
+        pd.DataFrame(rows | {"item_id": listed.ravel(), "score": rng.random(shown.size)}).to_csv(
+            paths[1], index=False
+        )
+        measure(SLATELAB, "evaluate", paths[0], "--target", paths[1])  # pays for compiling
+        taken = measure(SLATELAB, "evaluate", paths[0], "--target", paths[1])
+    row(f"`slatelab evaluate`, top-5 scores by request, {pages:,} pages, {items:,} items", cost(taken))
+
+
 if __name__ == "__main__":
+    for pages in 20_000, 200_000:  # first, since a child inherits its parent's peak memory
+        scores_by_request(pages)
     arrays()
     commands()

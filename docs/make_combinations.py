@@ -75,7 +75,7 @@ def combinations() -> str:
             name: validated(AnyWorldSettings, world).load().stage_of(0, 0, 1).provides()
             for name, world in WORLDS.items()
         }
-    replayed = LogSource(log, log.pairs(), False, log.click * 1.0).provides()
+    replayed = LogSource(log, log.pairs(), None, log.click * 1.0).provides()
     stages |= {"`evaluate`": replayed - {Need.OWN_PAGES}, "`evaluate --replay`": replayed}
     return TEXT.format(
         policies=table(["policy or wrapper", "needs", "propensities", "runs on a CUDA card"], policies),

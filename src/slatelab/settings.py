@@ -5,7 +5,7 @@ from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from pkgutil import iter_modules
-from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar, overload
+from typing import Annotated, Any, ClassVar, NamedTuple, overload
 
 from pydantic import (
     BaseModel,
@@ -19,8 +19,6 @@ from pydantic import (
 )
 
 from slatelab.errors import InputError, unknown
-
-T = TypeVar("T")
 
 _PLAINLY = {
     "missing": "this key is required",
@@ -81,7 +79,7 @@ class Assumption(NamedTuple):
 
 
 @overload
-def validated(kind: type[T], table: object, origin: str = "", folder: Path | None = None) -> T: ...
+def validated[T](kind: type[T], table: object, origin: str = "", folder: Path | None = None) -> T: ...
 @overload
 def validated(kind: object, table: object, origin: str = "", folder: Path | None = None) -> Any: ...
 def validated(kind: Any, table: object, origin: str = "", folder: Path | None = None) -> object:

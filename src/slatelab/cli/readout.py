@@ -32,6 +32,9 @@ def command(
         list[str] | None,
         typer.Option(metavar="ARM=SHARE", help="An arm's intended share; give one for each."),
     ] = None,
+    by_page: Annotated[
+        bool, typer.Option("--by-page", help="The test was split by page, so the log needs no user ids.")
+    ] = False,
     before: Annotated[
         str | None,
         typer.Option(metavar="LOG", help="A log from before the test, to narrow the intervals (CUPED)."),
@@ -62,6 +65,7 @@ def command(
         against=against,
         policies=pairs("--policy", policy or [], "B=new_model"),
         split=shares or None,
+        by_page=by_page,
         before=before,
         backtest=backtest,
         candidates=candidates,

@@ -12,11 +12,13 @@ from slatelab.clicks.fitting.posterior import Posterior
 from slatelab.clicks.fitting.split import Split, hold_out, split_of
 from slatelab.display import Displayed
 from slatelab.errors import InputError, unknown
+from slatelab.logs.confounding import knowledge
 from slatelab.logs.holdout import Holdout
 from slatelab.logs.log import Log
 from slatelab.logs.paths import Source
 from slatelab.logs.positions import Separation
 from slatelab.logs.read import read_log
+from slatelab.logs.selection import refuse_clicked_pages_only
 from slatelab.stats.shrinkage import smoothed_rate
 
 if TYPE_CHECKING:
@@ -69,8 +71,18 @@ class Fit(Displayed):
         return {name: score(rate, rate, scored) for name, rate in rates.items()}
 
     @cached_property
+    def objection(self) -> str | None:
+        """Why the fitted curve is not the users' examination."""
+        if self.separation.confounded:
+            return self.separation.message
+        return (cause := knowledge(self.train)) and (
+            f"No examination curve is given, since {cause}. This model would take that for position; "
+            "`slatelab bias` and a study allow for it."
+        )
+
+    @cached_property
     def examination(self) -> np.ndarray:
-        """By position, over that of the top one. NaN where the fitted pages have no such position."""
+        """By position, over that of the top one. NaN where no fitted page has it, or given an `objection`."""
         return self._relative(examination_curve(self.posterior.best, self.split.train))
 
     @cached_property
@@ -100,7 +112,7 @@ class Fit(Displayed):
 
     @property
     def notes(self) -> list[str]:
-        lines = [*self.posterior.notes, self.separation.message]
+        lines = [*self.posterior.notes, *dict.fromkeys([self.separation.message, self.objection])]
         if not self.held_out.pages:
             lines.append("No pages were held out, so the scores flatter the model.")
         return [line for line in lines if line]
@@ -126,7 +138,7 @@ class Fit(Displayed):
 
     def _relative(self, curve: np.ndarray) -> np.ndarray:
         logged = self._logged
-        return np.where(logged, curve / curve[np.argmax(logged)], np.nan)
+        return np.where(logged & (not self.objection), curve / curve[np.argmax(logged)], np.nan)
 
     @cached_property
     def _logged(self) -> np.ndarray:
@@ -147,6 +159,7 @@ def fit(
     if model not in ("auto", *models()):
         raise InputError(unknown("click model", model, [*models(), "auto"]))
     train = read_log(log, **options)
+    refuse_clicked_pages_only(train)
     train, held_out = (
         hold_out(train, holdout) if test is None else (train, read_log(test, **options).aligned_to(train))
     )

@@ -1,15 +1,14 @@
 """What passes between a world and a policy, and the hooks that each implements as methods."""
 
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from slatelab.engine.kernels import hook, kernel, optional_hook, role
 from slatelab.engine.random import Key
 
-Ids: TypeAlias = NDArray[np.int32]  # flat and contiguous, like the next
-Reals: TypeAlias = NDArray[np.float64]
+type Ids = np.ndarray[Any, np.dtype[np.int32]]  # flat and contiguous, like the next
+type Reals = np.ndarray[Any, np.dtype[np.float64]]
 
 FREEZING = -1  # the visits of the last morning that a policy has, before it is frozen to be scored
 

@@ -4,7 +4,7 @@ An array is its address, shape and strides; a number is its bits; a part is the 
 """
 
 from functools import cache
-from typing import NamedTuple, TypeAlias, get_args, get_origin, get_type_hints
+from typing import NamedTuple, TypeAliasType, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class PartForm(NamedTuple):
     hooks: tuple[Function, ...]
 
 
-Form: TypeAlias = TupleForm | ArrayForm | PartForm | np.dtype | None  # a dtype stands for a number
+type Form = TupleForm | ArrayForm | PartForm | np.dtype | None  # a dtype stands for a number
 
 
 def role_of(annotation: object) -> PartForm | None:
@@ -41,6 +41,8 @@ def role_of(annotation: object) -> PartForm | None:
 @cache
 def declared_form(annotation: object) -> Form:
     """The form in which a hook's argument or result passes between parts."""
+    if isinstance(annotation, TypeAliasType):
+        return declared_form(annotation.__value__)
     if part := role_of(annotation):
         return part
     if get_origin(annotation) is np.ndarray:

@@ -6,35 +6,32 @@ nothing, so that one source serves the CPU, CUDA and plain Python.
 
 from collections.abc import Callable
 from functools import wraps
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 
 from slatelab.engine.marks import Function, Mark, forwarders, marks, method_of, optional_hooks, roles
 
-F = TypeVar("F", bound=Function)
-T = TypeVar("T")
 
-
-def kernel(function: F) -> F:
+def kernel[F: Function](function: F) -> F:
     """Callable from compiled code, where it is inlined."""
     marks.append(Mark(function, {"forceinline": True}))
     return function
 
 
-def cold_kernel(function: F) -> F:
+def cold_kernel[F: Function](function: F) -> F:
     """A kernel for rare work. It is not inlined, which keeps the loop small and quick to compile."""
     marks.append(Mark(function, {"forceinline": False}))
     return function
 
 
-def vector_kernel(function: F) -> F:
+def vector_kernel[F: Function](function: F) -> F:
     """A kernel whose floating-point sums may be reordered, so that they use vector instructions."""
     marks.append(Mark(function, {"forceinline": True, "fastmath": {"reassoc", "contract", "nsz"}}))
     return function
 
 
-def hook(default: F) -> F:
+def hook[F: Function](default: F) -> F:
     """Call the first argument's method of the same name, or this function's body where it has none.
 
     Compiled code cannot call `state.select(...)`; it calls the hook, `select(state, ...)`.
@@ -48,19 +45,19 @@ def hook(default: F) -> F:
     return cast(F, call)
 
 
-def optional_hook(default: F) -> F:
+def optional_hook[F: Function](default: F) -> F:
     """A hook whose body does nothing, and returns None or False."""
     optional_hooks.add(marked := hook(default))
     return marked
 
 
-def forwarding(method: F) -> F:
+def forwarding[F: Function](method: F) -> F:
     """A method that just calls the same hook of the state's one part. Linking then saves the detour."""
     forwarders.add(method)
     return method
 
 
-def role(*hooks: Function) -> Callable[[T], T]:
+def role[T](*hooks: Function) -> Callable[[T], T]:
     """A field with this protocol as its type is a part: the CPU compiles it apart, with these hooks."""
 
     def register(protocol: T) -> T:
@@ -70,7 +67,7 @@ def role(*hooks: Function) -> Callable[[T], T]:
     return register
 
 
-def compiled(function: F) -> F:
+def compiled[F: Function](function: F) -> F:
     """An entry point: a call from Python runs as machine code, without the GIL. Also a kernel."""
     entries: dict[object, Function] = {}
 

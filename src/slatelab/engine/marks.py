@@ -1,11 +1,11 @@
 """What the compiler is told of the code that `kernels` marks."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
-Function: TypeAlias = Callable[..., Any]
+type Function = Callable[..., Any]
 
 
 class Mark(NamedTuple):

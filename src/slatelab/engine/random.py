@@ -7,13 +7,12 @@ for one draw or as a parent. Nothing is consumed, so results do not depend on th
 import hashlib
 import math
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
 from slatelab.engine.kernels import cold_kernel, kernel
 
-Key: TypeAlias = np.uint64
+type Key = np.uint64
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _MIX_1 = np.uint64(0xBF58476D1CE4E5B9)

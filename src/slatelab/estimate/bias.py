@@ -25,6 +25,7 @@ from slatelab.logs.log import Log
 from slatelab.logs.options import ReadOptions
 from slatelab.logs.paths import Source
 from slatelab.logs.read import read_log
+from slatelab.logs.selection import refuse_clicked_pages_only
 
 ASSUMES = {  # the most trustworthy first
     "randomised": "the order of each page was random",
@@ -97,6 +98,7 @@ def position_bias(log: Source | Log, features: Source | None = None, **options: 
     """
     chosen = BiasOptions.checked(**options)
     log = read_log(log, **chosen.read_options())
+    refuse_clicked_pages_only(log)
     if log.position.min() == log.position.max():
         raise InputError(f"{log.name} has only one position, so it cannot show position bias")
     curves, refused = fit_curves(log, None if features is None else read_features(features, log))

@@ -58,6 +58,7 @@ def readout(
     against: str | Path | Studied | None = None,
     policies: Mapping[str, str] | None = None,
     split: Mapping[str, float] | None = None,
+    by_page: bool = False,
     before: Source | Log | None = None,
     backtest: bool = False,
     candidates: Source | None = None,
@@ -69,6 +70,7 @@ def readout(
         against: A study's result, or its folder. Its forecasts are set beside the outcomes.
         policies: That study's policy for each arm that has another name.
         split: Each arm's intended share. Left out, the nearest round split is checked.
+        by_page: States that each page's arm was drawn for itself, so that the log needs no user ids.
         before: A log from before the test. Its users' behaviour narrows the intervals (CUPED).
         backtest: Also fit a world to the control, and forecast each other arm from its slates.
         candidates: For that fit, as in a study's `[world]`.
@@ -82,6 +84,11 @@ def readout(
         raise InputError(f"metric: in this log {unknown('metric', metric, amounts)}")
     studied = {} if against is None else studied_lifts(against, arms, control, _by_text(policies or {}))
     user = test.user if test.has_users else None
+    if user is None and not by_page:
+        raise InputError(
+            f"{whole.name} has no user ids, and without them a test that was split by user gets intervals "
+            "that are too narrow. Add them. If each page's arm was drawn for itself, say --by-page"
+        )
     assignment, strata = (
         Assignment.of(test, arm, arms, user, split and _by_text(split)),
         strata_of(test.time, test.pages),
@@ -188,8 +195,6 @@ def _notes(
         assignment.sample_ratio.ramp_up
         and "The arms' shares changed over time. Lifts compare pages of the same time, so they differ from "
         "the levels' ratio.",
-        not test.has_users
-        and "The log has no user ids. If the test was split by user, the intervals are too narrow.",
         test.time is None and "The log has no times, so a ramp-up would go unseen.",
         whole.pages - test.pages and f"{whole.pages - test.pages:,} pages have no arm, and are left out.",
         adjusted and f"Each user's earlier {', '.join(adjusted)} are allowed for (CUPED).",

@@ -3,14 +3,14 @@
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from numbers import Real
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 import numpy as np
 from pydantic import PlainValidator
 
 from slatelab.errors import InputError
 
-Holdout: TypeAlias = float | date | str
+type Holdout = float | date | str
 _ADVICE = "give a share from 0 to below 1, such as 0.2, or a date, such as 2024-03-05"
 
 

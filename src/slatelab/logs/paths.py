@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 from itertools import takewhile
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import Protocol
 from urllib.parse import unquote
 
 from slatelab.errors import InputError
@@ -27,7 +27,7 @@ class Frame(Protocol):
     def columns(self) -> object: ...
 
 
-Source: TypeAlias = str | os.PathLike[str] | Frame | Sequence["Source"]
+type Source = str | os.PathLike[str] | Frame | Sequence["Source"]
 
 
 def expand(source: Source) -> list[Path | Frame]:

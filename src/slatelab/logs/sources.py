@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import PlainValidator, ValidationInfo
@@ -38,7 +38,7 @@ class InMemory:
         return str(path)
 
 
-Parts: TypeAlias = Path | InMemory | tuple[Path | InMemory, ...]
+type Parts = Path | InMemory | tuple[Path | InMemory, ...]
 
 
 def stamped(source: object) -> Any:

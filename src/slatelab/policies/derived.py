@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Hashable
 from threading import RLock
-from typing import TypeVar, cast
+from typing import cast
 
 from slatelab.engine.tables import Tables
-
-T = TypeVar("T")
 
 _WORKING = RLock()
 
 
-def once(tables: Tables, name: Hashable, work: Callable[[], T], source: object = None) -> T:
+def once[T](tables: Tables, name: Hashable, work: Callable[[], T], source: object = None) -> T:
     """What `work` returns, kept until `source` is another object. Other threads wait for the first."""
     with _WORKING:
         if name not in tables.derived or tables.derived[name][0] is not source:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,7 +44,6 @@ class Headline:
 
 
 Block = Table | Plot | Facts | Headline | str  # a string is a paragraph
-Named = TypeVar("Named", Table, Plot)
 
 
 @dataclass
@@ -61,7 +60,7 @@ class Document:
     question: str = ""
     footer: Facts | None = None
 
-    def named(self, kind: type[Named]) -> Iterator[tuple[str, Named]]:
+    def named[Named: (Table, Plot)](self, kind: type[Named]) -> Iterator[tuple[str, Named]]:
         """Its tables or plots, each with a name of its own."""
         seen = Counter[str]()
         for block in (b for section in self.sections for b in section.blocks if isinstance(b, kind)):

@@ -37,7 +37,7 @@ def fit_document(fit: Fit) -> Document:
         if not np.isnan(mean)
     ]
     table = Table("scores", ["model", "log-likelihood", "perplexity"], rows, marked=[0])
-    blocks = by_position("examination", ["examination", "95% interval"], curve)
+    blocks = by_position("examination", ["examination", "95% interval"], curve) if curve else []
     blocks += [examination_plot(fit), *map(Headline, fit.notes)]
     sections = [
         Section(f"The {fit.model} model on {fit.train.name}", [Facts(facts), table]),
@@ -53,15 +53,17 @@ def examination_plot(fit: Fit) -> Plot:
         from slatelab.report.style import GREY, PALETTE, band
 
         axes, pages = figure.subplots(), fit.split.train
-        logged = np.flatnonzero(~np.isnan(fit.examination))
-        clicks, shown = (counts[logged] for counts in pages.by_position.by_cell(pages.slots))
-        curve = Interval(fit.examination, *fit.examination_interval).at(logged)
-        band(axes, logged + 1, curve, PALETTE[0], marked=True)
-        axes.lines[-1].set_label(f"examination under {fit.model}, with its 95% interval")
+        clicks, shown = pages.by_position.by_cell(pages.slots)
+        logged = np.flatnonzero(shown)
+        clicks, shown = clicks[logged], shown[logged]
+        if not fit.objection:
+            curve = Interval(fit.examination, *fit.examination_interval).at(logged)
+            band(axes, logged + 1, curve, PALETTE[0], marked=True)
+            axes.lines[-1].set_label(f"examination under {fit.model}, with its 95% interval")
         if clicks[0]:
             axes.plot(logged + 1, clicks / shown * shown[0] / clicks[0], "--", color=GREY, label="click rate")
         axes.set(xlabel="position", ylabel="over that of the top position", ylim=(0, None))
-        axes.set_title("Position and item cannot be told apart" if fit.separation.confounded else "")
+        axes.set_title("Position and item cannot be told apart" if fit.objection else "")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.legend()
 

@@ -1,16 +1,16 @@
 """Rates that rest on few trials, drawn toward the overall rate."""
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from slatelab.engine.kernels import kernel
 
-Amount = TypeVar("Amount", float, np.ndarray)
-
 
 @kernel
-def smoothed_rate(clicks: Amount, trials: Amount, usual: float, weight: float = 1.0) -> Amount:
+def smoothed_rate[Amount: (float, np.ndarray)](
+    clicks: Amount, trials: Amount, usual: float, weight: float = 1.0
+) -> Amount:
     """Clicks over trials, with one more trial, or `weight` more, at the usual rate."""
     return (clicks + weight * usual) / (trials + weight)
 

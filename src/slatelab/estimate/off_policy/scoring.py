@@ -110,16 +110,14 @@ def described(
     """The result with what it assumes."""
     if cause := objection(logger, options):
         result = result.withheld(f"{cause[0].upper()}{cause[1:]}.")
-    warnings = list(result.warnings)
-    if not cause and options.propensities == "auto" and logger.source == "estimated":
-        warnings.append(
+    elif options.propensities == "auto" and logger.source == "estimated":
+        result = result.withheld(
             "The log has no propensities. If the logger knew only the query, ask for estimated propensities; "
             "if it served at random, for uniform ones."
         )
     counted = [f"Only the first {options.top} positions count."] if options.top else []
     return replace(
         result,
-        warnings=warnings,
         reward=options.reward_name(logger.log),
         propensities=logger.source,
         assumptions=[*logger.assumptions(), *counted, *notes],

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -21,9 +21,6 @@ class Learner(Protocol):
         """The arrays that a log changes."""
 
 
-L = TypeVar("L", bound=Learner)
-
-
 class _Rows(NamedTuple):
     request: Ids
     user: Ids
@@ -32,7 +29,7 @@ class _Rows(NamedTuple):
     reward: Reals
 
 
-def started(policy: L, briefing: Briefing, setting: Hashable, teach: Callable[[L], None]) -> L:
+def started[L: Learner](policy: L, briefing: Briefing, setting: Hashable, teach: Callable[[L], None]) -> L:
     """The first run with this setting teaches its policy, and the others copy what that learned."""
 
     def work() -> list[np.ndarray]:

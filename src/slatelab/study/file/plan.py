@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from slatelab.engine.machine import free_memory
 from slatelab.errors import InputError
@@ -15,13 +14,11 @@ from slatelab.study.file.settings import Common, Study
 from slatelab.study.file.text import StudyText
 from slatelab.worlds.contract import Need
 
-S = TypeVar("S", bound=Common, covariant=True)
-
 _BYTES_PER_RUN_AND_DAY = 64
 
 
 @dataclass(frozen=True)
-class Variant(Generic[S]):
+class Variant[S: Common]:
     """The study with some keys changed: a cell, a stress scenario or a tuning trial."""
 
     changes: dict[str, object]
@@ -72,7 +69,7 @@ class Variant(Generic[S]):
         return whole
 
 
-def cells_of(text: StudyText, model: type[S]) -> list[Variant[S]]:
+def cells_of[S: Common](text: StudyText, model: type[S]) -> list[Variant[S]]:
     """Each combination of `[vary]` values, validated and known to fit in memory."""
     texts = [(changes, text.changed(changes)) for changes in text.grid()]
     cells = [Variant(changes, cell, cell.validate(model)) for changes, cell in texts]

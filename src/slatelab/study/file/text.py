@@ -8,16 +8,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from slatelab.engine.sources import begin_command, digest
 from slatelab.errors import InputError, unknown
 from slatelab.logs.sources import InMemory, stamped
-from slatelab.settings import OF_FORMER_KIND, Settings, validated
+from slatelab.settings import OF_FORMER_KIND, validated
 from slatelab.study.file.bundled import bundled_files
 from slatelab.study.file.settings import dotted
 
-S = TypeVar("S", bound=Settings)
 Overrides = Mapping[str, object] | Iterable[str]
 
 MAX_CELLS = 2_000
@@ -92,7 +91,7 @@ class StudyText:
             raise InputError(f"{self.origin}: vary makes {cells:,} cells; the limit is {MAX_CELLS:,}")
         return [dict(zip(vary, values, strict=True)) for values in product(*vary.values())]
 
-    def validate(self, model: type[S]) -> S:
+    def validate[S: Settings](self, model: type[S]) -> S:
         table = {key: value for key, value in self.table.items() if key != "vary"}
         return validated(model, table, self.origin, self.folder)
 

@@ -134,7 +134,7 @@ def _measure(
             for values in (shown, log.click, shown * chance, shown * chance * (1 - chance), shown * naive)
         )
         residual = log.click - shown * chance * (observed / np.maximum(predicted, 1e-9))[level]
-        keys, key_of_row = number_keys(cluster * len(names) + level, (cluster.max() + 1) * len(names))
+        keys, key_of_row = number_keys(cluster * len(names) + level, int(cluster.max() + 1) * len(names))
         clustered = np.bincount(keys % len(names), np.bincount(key_of_row, residual) ** 2, len(names))
         error = np.sqrt(np.maximum(clustered, binomial) + np.var(totals, axis=0, ddof=1))
         for name, *values in zip(names, size, observed, predicted, error, plain, strict=True):

@@ -26,6 +26,7 @@ def assumptions(fitted: FittedLog, settings: LogOptions, traffic: Traffic) -> li
     queries = len(np.unique(evidence.split.query))
     offered = "all the items logged for its query" if queries > 1 else "all the items in the log"
     offered = "the items of one logged page" if settings.reorder_only else offered
+    offered = "the items that the log lists for it" if evidence.choices.by_request else offered
     offered = f"the items listed in {settings.candidates.name}" if settings.candidates else offered
     marks = sorted({1, traffic.slots // 2, traffic.slots - 1} & set(range(1, len(curve))))
     falls = ", ".join(f"{curve[slot] / curve[0]:.2f} at position {slot + 1}" for slot in marks)
@@ -184,5 +185,5 @@ def notes(fitted: FittedLog, settings: LogOptions) -> list[str]:
     if evidence.train.impressions is not None:
         lines.append("The log holds counts, so the logged policy's slates are drawn position by position.")
     elif not evidence.split.train.whole:
-        lines.append("The log has no request ids, so each row stands for a visit.")
+        lines.append("The log's rows do not make up whole pages, so each stands for a visit.")
     return [line for line in lines if line]

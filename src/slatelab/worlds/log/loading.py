@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from threading import RLock
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -25,8 +25,6 @@ from slatelab.worlds.log.evidence import Evidence
 from slatelab.worlds.log.fitted import FittedLog, Stated
 from slatelab.worlds.log.options import LogOptions
 from slatelab.worlds.log.saving import SUFFIX, Saved, read_world
-
-T = TypeVar("T")
 
 _READING = tuple(ReadOptions.model_fields)
 _FURTHER = ("path", "holdout", "arm", "features", "trusted_features", "item_features", "user_features")
@@ -116,7 +114,7 @@ def _with_candidates(path: Path | None, saved: Saved, settings: LogOptions) -> t
     return train, held_out, listed
 
 
-def _once(key: str, make: Callable[[], T]) -> T:
+def _once[T](key: str, make: Callable[[], T]) -> T:
     with _lock:
         _recent[key] = value = _recent.pop(key) if key in _recent else make()
         if len(_recent) > _KEPT:
