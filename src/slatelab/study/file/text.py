@@ -13,7 +13,7 @@ from typing import Any
 from slatelab.engine.sources import begin_command, digest
 from slatelab.errors import InputError, unknown
 from slatelab.logs.sources import InMemory, stamped
-from slatelab.settings import OF_FORMER_KIND, validated
+from slatelab.settings import OF_FORMER_KIND, Settings, validated
 from slatelab.study.file.bundled import bundled_files
 from slatelab.study.file.settings import dotted
 
