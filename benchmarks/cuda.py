@@ -1,6 +1,6 @@
 """On a CUDA card: checks that its results agree with the CPU's, and times it against all CPU cores.
 
-Exits 1 if they disagree. It needs only numpy, numba, numba-cuda, pydantic, psutil and platformdirs.
+Exits 1 if they disagree. It needs only numpy, numba, numba-cuda, pydantic, joblib, psutil and platformdirs.
 """
 
 import argparse

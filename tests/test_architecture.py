@@ -49,12 +49,16 @@ def test_imports_point_down_the_table():
 def test_the_libraries_that_are_imported_are_those_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     libraries = {module.partition(".")[0] for _, module in imports()} - sys.stdlib_module_names - {"slatelab"}
-    of_extras = {"distributed": "cluster", "gymnasium": "gym"}
-    by_name = {"scikit_learn"}  # a `model` imports the class that it names
-    assert libraries - set(of_extras) | by_name == {
+    of_extras = {"distributed": "cluster", "gymnasium": "gym"} | dict.fromkeys(
+        ("torch", "transformers", "sentence_transformers"), "llm"
+    )
+    assert {name.replace("sklearn", "scikit_learn") for name in libraries - set(of_extras)} == {
         re.match(r"[\w-]+", line)[0].replace("-", "_") for line in project["dependencies"]
     }
-    assert all(name in str(project["optional-dependencies"][extra]) for name, extra in of_extras.items())
+    assert all(
+        name.replace("_", "-") in str(project["optional-dependencies"][extra])
+        for name, extra in of_extras.items()
+    )
 
 
 def test_no_modules_import_each_other_in_a_cycle():

@@ -214,7 +214,7 @@ def spliced(first, second):
 
 
 def provided_by_log(log):
-    return LogSource(log, log.pairs(), False, log.click * 1.0).provides()
+    return LogSource(log, log.pairs(), None, log.click * 1.0).provides()
 
 
 def assert_agrees(estimate, truth, error):

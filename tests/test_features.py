@@ -181,7 +181,7 @@ def test_evaluate_gives_a_policy_the_features(cli, tmp_path):
     ("key", "text", "message"),
     [
         ("item_features", "item_id,price\n7,1\n7,2", "row 3.*repeats an earlier row's item_id"),
-        ("item_features", "item_id,price\nq,1", "it has 'q', and the log has"),
+        ("item_features", "item_id,price\nq,1", "it has 'q', and .*log.csv has"),
         ("item_features", "item_id\n7", "no column beside item_id"),
         (
             "item_features",
@@ -189,8 +189,8 @@ def test_evaluate_gives_a_policy_the_features(cli, tmp_path):
             "among numbers",
         ),
         ("user_features", "name,age\nu0,1", "user_id"),
-        ("candidates", "request_id,item_id\nother,7", "no item for any request_id"),
-        ("candidates", "query,item_id\nfish,7", "no item for any query"),
+        ("candidates", "request_id,item_id\nother,7", "has no request_id of"),
+        ("candidates", "query,item_id\nfish,7", "has no query of"),
     ],
 )
 def test_a_wrong_table_is_refused(tmp_path, key, text, message):

@@ -21,6 +21,8 @@ _HOMES = {
     "export_log": "slatelab.study.export",
     "sample": "slatelab.api.sample",
     "readout": "slatelab.experiment.readout",
+    "judge": "slatelab.api.language",
+    "embed": "slatelab.api.language",
     "check": "slatelab.checker.check",
     "LinearGreedy": "slatelab.policies.linear",
     "LinearThompson": "slatelab.policies.linear",

@@ -5,7 +5,7 @@ from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from pkgutil import iter_modules
-from typing import Annotated, Any, ClassVar, NamedTuple, overload
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, overload
 
 from pydantic import (
     BaseModel,
@@ -125,6 +125,11 @@ def _existing_file(path: object, info: ValidationInfo) -> Path:
 Probability = Annotated[float, Field(ge=0, le=1)]
 StudyFile = Annotated[Path, BeforeValidator(_existing_file)]
 """A file named in a study. Its content is part of the key under which runs are stored."""
+MADE_UP = "made-up"
+FileOrMadeUp = Annotated[
+    Path | Literal["made-up"],
+    BeforeValidator(lambda path, info: path if path == MADE_UP else _existing_file(path, info)),
+]
 
 
 def kinds(package: str) -> dict[str, type[Settings]]:
@@ -143,7 +148,7 @@ def _settings_of(package: str, module: str) -> type[Settings] | None:
 def one_of(package: str, tag: str = "kind", default: str | None = None) -> BeforeValidator:
     """Validate a table as the kind that its `tag` names. Only that kind's module is imported.
 
-    `FILE.py:CLASS`, or a class itself, is a plug-in, which the package's module `plugin` takes.
+    `FILE.py:NAME`, or a class or function itself, is a plug-in, which the package's module `plugin` takes.
     """
 
     def validate(table: object, info: ValidationInfo) -> object:
@@ -152,7 +157,7 @@ def one_of(package: str, tag: str = "kind", default: str | None = None) -> Befor
         name = table.get(tag, default)
         if name is None:
             raise ValueError(f"the key {tag!r} is missing; choose from {', '.join(kinds(package))}")
-        if isinstance(name, type) or (isinstance(name, str) and (":" in name or name.endswith(".py"))):
+        if callable(name) or (isinstance(name, str) and (":" in name or name.endswith(".py"))):
             return import_module(f"{package}.plugin").PLUGIN.from_table(table, tag, info)
         settings = _settings_of(package, name) if name in _modules(package) else None
         if settings is None:

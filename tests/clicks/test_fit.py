@@ -99,7 +99,7 @@ def test_items_that_never_move_are_called_confounded_and_the_stated_shuffling_is
     stuck = fit(log_with(0), holdout=0)
     assert "cannot be told apart" in stuck.notes[0]
     assert f"{stuck.separation.pages_to_shuffle:,} pages" in stuck.notes[0]
-    assert np.ptp(stuck.examination_interval[:, 1]) > 0.4
+    assert stuck.to_dict()["examination"] == [None, None]
     shuffled = fit(log_with(stuck.separation.pages_to_shuffle), holdout=0)
     assert not shuffled.separation.confounded
     assert np.log2(shuffled.examination_interval[1, 1] / shuffled.examination[1]) / 1.96 == pytest.approx(

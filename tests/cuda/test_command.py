@@ -32,7 +32,7 @@ class Mine:
 """
 WITHOUT_LARGE_WHEELS = """
 import sys
-sys.modules.update(dict.fromkeys(["scipy", "pandas", "duckdb", "matplotlib", "sklearn", "joblib"]))
+sys.modules.update(dict.fromkeys(["scipy", "pandas", "duckdb", "matplotlib", "sklearn"]))
 from benchmarks.cuda import main
 main()
 """

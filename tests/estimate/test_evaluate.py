@@ -171,10 +171,11 @@ def test_uniform_counts_the_items_that_were_never_shown(make_log):
     assert result.estimates["dr"].mean == pytest.approx(result.logged.mean)
 
 
-def test_without_propensities_nothing_is_reliable_until_the_user_vouches(make_log):
+def test_without_propensities_there_is_no_value_until_the_user_vouches(make_log):
     item = np.arange(2000)[:, None] % 4 == 0
     log = make_log(item * 1, item | (np.arange(2000)[:, None] % 4 == 1))
-    assert evaluate(log).estimates["ips"].mean == pytest.approx((1 + 1 / 3) / 2)
+    assert evaluate(log).estimates["ips"].mean is None
+    assert evaluate(log, propensities="estimated").estimates["ips"].mean == pytest.approx((1 + 1 / 3) / 2)
     assert (evaluate(log).reliable, evaluate(log, propensities="estimated").reliable) == (False, True)
 
 

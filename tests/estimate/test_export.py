@@ -120,7 +120,7 @@ def test_a_policy_of_scores_serves_a_log_world_by_its_ids(csv):
     assert (slates[:, 0] == np.where(cats, "007", "x")).all()
     assert np.mean(slates[:, 1] == "7") == pytest.approx(0.5, abs=0.03)  # the unscored items tie
     assert (log.propensity.reshape(-1, 2) == [1, 0.5]).all()
-    with pytest.raises(InputError, match="scores none of the world's items"):
+    with pytest.raises(InputError, match="has no item_id of the world"):
         export_log(study({"kind": "scores", "path": csv("other.csv", item_id=["a"], score=[1])}))
 
 

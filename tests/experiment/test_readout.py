@@ -23,7 +23,7 @@ EVEN, RAMP = SHARES.values()
 
 def false_winners(shares, change=lambda log: log):
     logs = (ab_log(10_000 + seed, shares, users=600, pages=4000) for seed in range(TESTS))
-    return sum(slatelab.readout(change(log), "A").winner is not None for log in logs)
+    return sum(slatelab.readout(change(log), "A", by_page=True).winner is not None for log in logs)
 
 
 @pytest.mark.parametrize("shares", SHARES.values(), ids=SHARES)
@@ -102,7 +102,7 @@ def test_a_loss_of_users_does_not_pass_for_a_round_split(arms, lost):
     log = pd.DataFrame(
         {"item_id": 1, "arm": rng.integers(arms, size=20_000), "click": rng.random(20_000) < 0.1}
     )
-    found = slatelab.readout(log[(log.arm != 1) | (rng.random(20_000) > lost)], 0)
+    found = slatelab.readout(log[(log.arm != 1) | (rng.random(20_000) > lost)], 0, by_page=True)
     assert found.sample_ratio.status == "fail"
 
 
@@ -175,7 +175,9 @@ def slates():
 def test_the_backtest_forecasts_an_arm_from_its_slates_and_never_sees_its_clicks(slates):
     log, truth = slates
     spoilt = log.assign(click=log.click & ((log.arm == "control") | (log.request_id % 2 == 0)))
-    [sound], [missed] = (slatelab.readout(one, "control", backtest=True).backtest for one in (log, spoilt))
+    [sound], [missed] = (
+        slatelab.readout(one, "control", by_page=True, backtest=True).backtest for one in (log, spoilt)
+    )
     assert truth - 0.15 < sound.forecast.low < truth < sound.forecast.high < truth + 0.15
     assert (sound.agrees, missed.agrees, missed.forecast) == (True, False, sound.forecast)
 
@@ -191,13 +193,22 @@ def test_a_study_of_one_arm_forecasts_the_other(slates, tmp_path):
         log.assign(arm=(log.arm == "better") * 1),
     )
     assert (
-        slatelab.readout(numbered, 0, against=result, policies={1: "better"}).forecasts[0].forecast._asdict()
+        slatelab.readout(numbered, 0, by_page=True, against=result, policies={1: "better"})
+        .forecasts[0]
+        .forecast._asdict()
         == studied
     )
-    [found] = slatelab.readout(log, "control", against=tmp_path).forecasts
+    [found] = slatelab.readout(log, "control", by_page=True, against=tmp_path).forecasts
     assert (found.arm, found.metric, found.forecast._asdict(), found.agrees) == (
         "better",
         "clicks",
         studied,
         True,
     )
+
+
+def test_a_log_without_users_is_read_only_once_it_is_said_to_be_split_by_page():
+    log = ab_log(0, EVEN, pages=500).with_columns({"user": None})
+    with pytest.raises(slatelab.InputError, match=r"no user ids.*--by-page"):
+        slatelab.readout(log, "A")
+    assert slatelab.readout(log, "A", by_page=True).unit == "page"

@@ -100,7 +100,7 @@ def test_a_leak_is_refused_wherever_features_come_in(tmp_path):
     listed = frame[["request_id", "item_id", "signal", "dwell"]].sample(frac=1, random_state=0)
     listed[listed.request_id % 2 == 0].to_csv(path := tmp_path / "candidates.csv", index=False)
     with pytest.raises(InputError, match=r"candidates\.csv: the column 'dwell' leaks"):
-        fitted(path=frame, candidates=path)
+        fitted(path=frame, candidates=path, max_unmatched=0.5)
 
     trusting = fitted(path=frame, candidates=path, trusted_features=["dwell"])
     assert list(trusting.evidence.tables.features) == ["signal", "dwell"]

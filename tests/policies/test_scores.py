@@ -108,7 +108,7 @@ def test_a_table_whose_rows_each_have_a_stranger_leaves_every_item_tied():
 
 def test_threads_share_one_reading_until_the_file_changes(tmp_path):
     (path := tmp_path / "scores.csv").write_text("user_id,item_id,score\n1,7,1\n")
-    settings, stage = ScoresSettings(kind="scores", path=path), Deployment(briefing())
+    settings, stage = ScoresSettings(kind="scores", path=path, max_unmatched=1.0), Deployment(briefing())
     with ThreadPoolExecutor(4) as pool:
         policies = list(pool.map(settings.ranker, [stage] * 4))
     assert len({id(policy.lists) for policy in policies}) == 1

@@ -19,7 +19,9 @@ log = {
 }
 fit = slatelab.fit(pd.DataFrame(log), "pbm", save="world.npz")
 slatelab.run("study.toml", out="result", workers=1)
-Path("result/report.html").write_text("The report is left out, for its size.\n")
+Path("result/report.html").write_text(
+    "Made by slatelab 0.1.0. The rest of the report is left out, for its size.\n"
+)
 
 contexts, weights = rng.normal(size=(90, 4)).round(2), rng.normal(size=(4, 3))
 rewards = (contexts @ weights + rng.normal(size=(90, 3))).round(2)

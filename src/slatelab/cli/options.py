@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -40,3 +41,15 @@ Candidates = Annotated[
     ),
 ]
 Clip = Annotated[float | None, typer.Option(help="The largest weight in clipped IPS. [default: sqrt(rows)]")]
+Items = Annotated[str, typer.Argument(metavar="ITEMS", help="A table of item_id and text.")]
+ModelName = Annotated[
+    str, typer.Option(metavar="NAME", help="A Hugging Face name, a folder, or the server's name.")
+]
+TableOut = Annotated[Path, typer.Option(metavar="FILE", help="The table to write: .csv or .parquet.")]
+TextColumns = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="A column of text. [default: title and the like]")
+]
+Address = Annotated[
+    str | None, typer.Option(metavar="URL", help="An OpenAI-compatible server, which is sent the texts.")
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only print the number of calls.")]

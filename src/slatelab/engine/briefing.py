@@ -9,9 +9,12 @@ import numpy as np
 
 from slatelab.engine.random import generator
 from slatelab.engine.tables import Columns, Tables
+from slatelab.errors import InputError, unknown
 
 if TYPE_CHECKING:
     import pandas as pd
+
+MAX_GROUPS = 1000
 
 Sample = tuple[np.ndarray, np.ndarray]  # features (visits, columns) and rewards
 
@@ -32,6 +35,13 @@ class PastTraffic(NamedTuple):
     scores: np.ndarray = np.zeros(0)  # the incumbent's, by row of `pages`; empty where none are logged
     money: Callable[[str], tuple[np.ndarray, np.ndarray]] | None = None  # each row's candidate and amount
     reward: str = "clicks"  # what `counts` and `impressions` count
+
+
+class EarlierClicks(NamedTuple):
+    """Who liked what before the first day, where nobody knows what they were shown."""
+
+    user: np.ndarray
+    candidate: np.ndarray
 
 
 class Trials(NamedTuple):
@@ -59,6 +69,7 @@ class Briefing:
     supplier_of: np.ndarray | None = None  # by candidate
     examination: np.ndarray = field(default_factory=lambda: np.zeros(0))  # by position, as fitted to a log
     past: PastTraffic | None = None
+    earlier: EarlierClicks | None = None
     trials: Trials | None = None
     feature_names: tuple[str, ...] = ()  # of `visit.features`
     feature_sets: Mapping[str, np.ndarray] = field(default_factory=dict)  # the columns of each, if any
@@ -102,6 +113,20 @@ class Briefing:
         """The columns of `visit.features` that a policy sees: all, unless the world has sets of them."""
         return self.feature_sets.get(feature_set, np.arange(self.features))
 
+    def groups(self, feature: str) -> np.ndarray:
+        """By candidate: its group from 0, by an item's feature or by "supplier". Raises InputError."""
+        import pandas as pd
+
+        known = {name: values[self.tables.item] for name, values in self.tables.named("item").items()}
+        known = ({} if self.supplier_of is None else {"supplier": self.supplier_of}) | known
+        known |= self.tables.named("candidate")
+        if feature not in known:
+            raise InputError(f"groups: {unknown('feature of items', feature, list(known) or ['none'])}")
+        group, labels = pd.factorize(known[feature], use_na_sentinel=False)
+        if not 2 <= len(labels) <= MAX_GROUPS:
+            raise InputError(f"groups: {feature!r} has {len(labels):,} values; it needs 2 to {MAX_GROUPS:,}")
+        return group.astype(np.int32)
+
     # The rest is for plug-ins, to which an item is a candidate.
 
     items = candidates
@@ -116,8 +141,10 @@ class Briefing:
 
     @cached_property
     def history(self) -> tuple[np.ndarray, np.ndarray]:
-        """By item, a log's clicks, and its impressions weighted by `examination`. Zeros without a log."""
+        """By item, a log's clicks, and its impressions weighted by `examination`, or any `earlier` clicks."""
         clicks, trials = self.past.counts(self.examination) if self.past else np.zeros((2, self.candidates))
+        if self.earlier:
+            clicks = np.bincount(self.earlier.candidate, minlength=self.candidates)
         return np.array(clicks, float), np.array(trials, float)
 
     @cached_property

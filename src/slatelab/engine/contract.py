@@ -10,6 +10,7 @@ from slatelab.engine.random import Key
 type Ids = np.ndarray[Any, np.dtype[np.int32]]  # flat and contiguous, like the next
 type Reals = np.ndarray[Any, np.dtype[np.float64]]
 
+OFFLINE = -2  # the request of a visit that only tests a ranker: it is not tallied, watched or learned from
 FREEZING = -1  # the visits of the last morning that a policy has, before it is frozen to be scored
 
 
@@ -73,8 +74,9 @@ def with_offer(v: Visit, slots: int, candidates: Ids, features: Reals) -> Visit:
 
 @kernel
 def with_visitor(v: Visit, number: int, day: int, user: int) -> Visit:
+    visitor: Any = np.int64(user)  # of one type, whichever branch it came from
     return Visit(
-        number, day, user, v.query, v.group, v.slots, v.candidates, v.features, v.request, v.memo, v.served
+        number, day, visitor, v.query, v.group, v.slots, v.candidates, v.features, v.request, v.memo, v.served
     )
 
 

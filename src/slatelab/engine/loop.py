@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from slatelab.engine.contract import (
+    OFFLINE,
     Observer,
     Page,
     Policy,
@@ -97,6 +98,8 @@ def _serve(run: Run, visit: Visit) -> None:
         run.memo[index] = 0.0
     select(run.policy, visit, page.slate, child(run.key, visit.number))
     told = respond(run.world, visit, page, outcomes)
+    if visit.request == OFFLINE:
+        return
     run.tally.visits[visit.day, visit.group] += 1
     observe(run.observer, run.policy, visit, page)
     if told:

@@ -1,10 +1,11 @@
-"""A class that the Python API was given in place of a file's name."""
+"""A class or function that the Python API was given in place of a file's name."""
 
 import pickle
 import pickletools
 import sys
 from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import Any
 
 import cloudpickle
 
@@ -16,12 +17,12 @@ from slatelab.plugins.inputs import library_stamp
 class Given:
     """It travels to workers by value, with the functions and globals that it uses."""
 
-    cls: type
+    cls: Any  # or a function
     pickled: bytes
     stamp: str
 
     @staticmethod
-    def of(cls: type) -> "Given":
+    def of(cls: Any) -> "Given":
         """Raises ValueError."""
         module = sys.modules.get(cls.__module__)
         with ExitStack() as undo:
@@ -49,7 +50,7 @@ class Given:
     def name(self) -> str:
         return self.cls.__name__
 
-    def load(self) -> type:
+    def load(self) -> Any:
         return self.cls
 
     def __reduce__(self) -> tuple[object, ...]:

@@ -17,13 +17,15 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import decode_source, resolve_name
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
+from typing import Any
 
 from slatelab.engine.sources import current_command, digest
 from slatelab.errors import unknown
 from slatelab.plugins.inputs import constants_stamp, library_stamp
 
 _PREFIX = "slatelab_plugin_"
+_NO_CLASS = "class; write FILE.py:CLASS, such as my_policy.py:MyPolicy"
 _INSTALLING = threading.Lock()
 
 
@@ -36,15 +38,15 @@ class Source:
     modules: dict[str, tuple[str, str]]  # by name: file and text
     package: str  # under which it runs. Each command imports it anew, since it may read data as it loads
     stamp: str = ""  # of its code and libraries
+    is_function: bool = False  # and not a class
 
     @staticmethod
-    def read(reference: str, folder: Path) -> "Source":
+    def read(reference: str, folder: Path, is_function: bool = False) -> "Source":
         """From `FILE.py:CLASS`. Raises ValueError."""
         file, colon, name = reference.rpartition(":")
         if not (colon and file.endswith(".py") and name.isidentifier()):
-            raise ValueError(
-                f"{reference!r} names no class; write FILE.py:CLASS, such as my_policy.py:MyPolicy"
-            )
+            form = "function; write FILE.py:FUNCTION" if is_function else _NO_CLASS
+            raise ValueError(f"{reference!r} names no {form}")
         path = (folder / Path(file).expanduser()).absolute()
         if not path.is_file():
             raise ValueError(f"there is no file {path}; in a study, paths are relative to the study file")
@@ -62,7 +64,9 @@ class Source:
                 ):
                     waiting += (local := _local_modules(imported, path.parent))
                     libraries |= set() if local else {imported}
-        source = Source(name, main, modules, f"{_PREFIX}{digest(modules)}_{current_command()}")
+        source = Source(
+            name, main, modules, f"{_PREFIX}{digest(modules)}_{current_command()}", "", is_function
+        )
         source.load()
         return replace(source, stamp=digest(modules, name, library_stamp(libraries)))
 
@@ -71,8 +75,8 @@ class Source:
         """Of all that its machine code depends on."""
         return _constants(self.package, self.stamp)
 
-    def load(self) -> type:
-        """The class. Raises ValueError."""
+    def load(self) -> Any:
+        """The class or function. Raises ValueError."""
         package, file = self.package, Path(self.modules[self.main][0]).name
         with _INSTALLING:
             if _Importer not in sys.meta_path:
@@ -84,12 +88,13 @@ class Source:
             module = import_module(f"{package}.{self.main}")
         except (Exception, SystemExit) as error:
             raise ValueError(f"{file} cannot be imported: {describe(error)}") from error
-        classes = {name: value for name, value in vars(module).items() if isinstance(value, type)}
-        if self.name not in classes:
+        noun, kind = ("function", FunctionType) if self.is_function else ("class", type)
+        found = {name: value for name, value in vars(module).items() if isinstance(value, kind)}
+        if self.name not in found:
             raise ValueError(
-                f"{file}: {unknown('class', self.name, classes)}" if classes else f"{file} has no class"
+                f"{file}: {unknown(noun, self.name, found)}" if found else f"{file} has no {noun}"
             )
-        return classes[self.name]
+        return found[self.name]
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Online matrix factorisation: it needs no features, only user ids and clicks."""
+"""Logistic matrix factorisation (Johnson, 2014), online. It needs only user ids and clicks."""
 
 import math
 from functools import partial
@@ -13,12 +13,13 @@ from slatelab.engine.kernels import kernel
 from slatelab.engine.random import Key, child, generator, normal, root_key
 from slatelab.policies.contract import Deployment
 from slatelab.policies.personalised.affinity import Affinity, score_query
-from slatelab.policies.personalised.from_log import replay, started
+from slatelab.policies.personalised.from_log import replay, replay_likes, started
 from slatelab.policies.personalised.settings import PersonalSettings
 from slatelab.policies.wrappers.settings import assumed_examination
 from slatelab.stats.shrinkage import smoothed_rate
 
 _FIRST_SPREAD = 0.1  # of the factors: at 0 they would have no gradient
+_PASSES, _NEGATIVES = 20, 4  # over a starting history; random items for each of its likes
 
 
 class Factors(NamedTuple):
@@ -95,7 +96,10 @@ class FactorisationSettings(PersonalSettings):
     def ranker(self, stage: Deployment) -> Factors:
         briefing = stage.briefing
         self.check(briefing, 8 * self.factors)
-        stream, warm = (*briefing.stream, self.seed), briefing.past and self.start == "log"
+        stream, warm = (
+            (*briefing.stream, self.seed),
+            (briefing.past or briefing.earlier) and self.start == "log",
+        )
         rng = generator(self.seed, "factors") if warm else generator(*stream, "factors")
         policy = Factors(
             rng.normal(0, _FIRST_SPREAD, (briefing.users, self.factors)),
@@ -108,13 +112,16 @@ class FactorisationSettings(PersonalSettings):
             self.decay,
             root_key(*stream, "new factors"),
         )
-        setting = self.seed, self.factors, self.learning_rate, self.decay
+        setting = self.seed, self.factors, self.learning_rate, self.bias_learning_rate, self.decay
         return started(policy, briefing, setting, partial(_teach, briefing)) if warm else policy
 
 
 def _teach(briefing: Briefing, policy: Factors) -> None:
     """The biases come from the log's counts, which steps would only blur. The factors take one pass."""
-    assert briefing.past
+    if not briefing.past:
+        policy.level[0] = -math.log(_NEGATIVES)
+        replay_likes(policy, briefing, _PASSES, _NEGATIVES)
+        return
     clicks, trials = briefing.past.counts(policy.attention)
     usual = min(smoothed_rate(clicks.sum(), trials.sum(), 0.5), 0.99)
     rates = np.minimum(smoothed_rate(clicks, trials, usual, 1 / usual), 0.99)

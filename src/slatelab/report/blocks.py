@@ -5,9 +5,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
+from slatelab.errors import InputError
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+WIDTH = 7.2  # inches, of a figure
 Tone = Literal["good", "bad", "neutral"]
 
 
@@ -19,6 +22,8 @@ class Table:
     caption: str = ""
     text_columns: int = 1  # the others hold numbers
     marked: Sequence[int] = ()  # rows to draw the eye to
+    bold: Sequence[tuple[int, int]] = ()  # cells, by row and column
+    floats: bool = False  # its LaTeX is a whole `table`, with the caption
 
 
 @dataclass
@@ -66,3 +71,9 @@ class Document:
         for block in (b for section in self.sections for b in section.blocks if isinstance(b, kind)):
             seen[block.name] += 1
             yield block.name if seen[block.name] == 1 else f"{block.name}-{seen[block.name]}", block
+
+
+def checked_width(inches: float) -> float:
+    if not 2.5 <= inches <= 30:
+        raise InputError(f"the width is {inches:g}; give it in inches, from 2.5 to 30")
+    return inches

@@ -65,7 +65,7 @@ def _set_aside(folder: Path, summary: dict[str, object]) -> None:
                 shutil.move(file, aside / file.name)
 
 
-def export(folder: Path, document: Document, tables: Mapping[str, pd.DataFrame]) -> None:
+def export(folder: Path, document: Document, tables: Mapping[str, pd.DataFrame], width: float) -> None:
     """The report's tables as CSV and LaTeX, its figures as SVG and PDF, and the tidy tables as CSV."""
     names = [f"tidy/{name}.csv" for name in tables]
     names += [f"{name}.{kind}" for name, _ in document.named(Table) for kind in ("csv", "tex")]
@@ -78,7 +78,7 @@ def export(folder: Path, document: Document, tables: Mapping[str, pd.DataFrame])
             draft.write_text(to_latex(table), encoding="utf-8")
     for name, plot in document.named(Plot):
         for kind in ("svg", "pdf"):
-            save(plot, folder / f"{name}.{kind}")
+            save(plot, folder / f"{name}.{kind}", width=width)
 
 
 def _claim(folder: Path, names: list[str]) -> None:
@@ -93,11 +93,19 @@ def _claim(folder: Path, names: list[str]) -> None:
 
 
 def to_latex(table: Table) -> str:
-    """A `tabular` for the booktabs package."""
-    header, *rows = (
-        " & ".join(_MINUS.sub("$-$", t.translate(_LATEX)) for t in row) + r" \\"
-        for row in [table.header, *table.rows]
-    )
+    """A `tabular` for the booktabs package. One that floats is in a `table`, and needs adjustbox too."""
+    cells = [list(map(_as_latex, row)) for row in [table.header, *table.rows]]
+    for row, column in table.bold:
+        cells[row + 1][column] = rf"{{\bfseries\boldmath {cells[row + 1][column]}}}"
+    header, *rows = (" & ".join(row) + r" \\" for row in cells)
     columns = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
     lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
-    return "\n".join([*lines, r"\end{tabular}", ""])
+    lines.append(r"\end{tabular}")
+    if table.floats:
+        caption, fit = rf"\caption{{{_as_latex(table.caption)}}}", r"\begin{adjustbox}{max width=\linewidth}"
+        lines = [r"\begin{table}", r"\centering", caption, fit, *lines, r"\end{adjustbox}", r"\end{table}"]
+    return "\n".join([*lines, ""])
+
+
+def _as_latex(text: str) -> str:
+    return _MINUS.sub("$-$", " ".join(text.split()).translate(_LATEX))

@@ -21,6 +21,21 @@ def level(interval: Interval) -> str:
     return f"{mean:,.{places}f} ± {max(reach, 10.0**-places):,.{places}f}"
 
 
+def evenly(intervals: Sequence[Interval]) -> list[str]:
+    """Levels with the same decimals, which show a middling one's error to one or two figures."""
+    known = [one for one in intervals if math.isfinite(one.mean)]
+    size = max((abs(one.mean) for one in known), default=0.0) or 1.0
+    reaches = sorted(reach for one in known if (reach := one.high - one.mean) > 1e-9 * size)
+    scale = 4 * reaches[(len(reaches) - 1) // 2] if reaches else size / 100
+    places = min(max(1 - math.floor(math.log10(scale)), 0), 8)
+
+    def text(mean: float, reach: float) -> str:
+        error = f" ± {reach:,.{places}f}" if math.isfinite(reach) else ""
+        return f"{round(mean, places) + 0.0:,.{places}f}{error}" if math.isfinite(mean) else MISSING
+
+    return [text(one.mean, one.high - one.mean) for one in intervals]
+
+
 def percent(share: float, places: int = 1) -> str:
     return f"{share:+,.{places}%}" if math.isfinite(share) else MISSING
 

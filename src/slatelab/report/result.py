@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from slatelab.display import Displayed
-from slatelab.report.blocks import Document, Facts, Plot, Section
+from slatelab.report.blocks import WIDTH, Document, Facts, Plot, Section, checked_width
 from slatelab.settings import files_in
 from slatelab.study.analysis.summary import CellResult, summary, tables
 from slatelab.study.file.text import StudyText
@@ -76,8 +76,8 @@ class Result(Displayed):
         write_result(Path(folder), self.summary, self.tables, self.document(), inputs)
         return Path(folder) / "report.html"
 
-    def export(self, folder: str | Path) -> None:
-        """Write the tables as CSV and LaTeX, and the figures as SVG and PDF."""
+    def export(self, folder: str | Path, width: float = WIDTH) -> None:
+        """Write the tables as CSV and LaTeX, and the figures as SVG and PDF, so many inches wide."""
         from slatelab.report.files import export
 
-        export(Path(folder), self.document(), self.tables)
+        export(Path(folder), self.document(), self.tables, checked_width(width))

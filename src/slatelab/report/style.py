@@ -17,13 +17,19 @@ from matplotlib.font_manager import fontManager
 from matplotlib.lines import Line2D
 
 from slatelab.files import replacing
-from slatelab.report.blocks import Plot
+from slatelab.report.blocks import WIDTH, Plot
 from slatelab.stats.interval import Interval
 
-WIDTH = 7.2  # inches
 GREY = "#6b7280"
 # Okabe and Ito's colours, which readers with colour blindness can tell apart, and three more.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5b3794", "#8c564b", "#111827")
+# Each colour has its own dashes and marker, so that a figure can be read in grey.
+_DASHES: Any = ("-", (0, (5, 2)), (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5)), (0, (2.5, 1.2)))
+_LOOKS = {
+    colour: {"color": colour, "linestyle": _DASHES[index % len(_DASHES)], "marker": marker}
+    for index, (colour, marker) in enumerate(zip((*PALETTE, GREY), "os^DvP*X<>", strict=True))
+}
+_NARROW = 5.0  # inches, below which panels stand above each other and type is smaller
 
 _FALLBACKS = [
     *(
@@ -63,8 +69,9 @@ _SETTINGS: Any = {
 }
 
 
-def styled() -> AbstractContextManager[None]:
-    return matplotlib.rc_context(_SETTINGS | {"font.family": ["sans-serif", *_other_scripts()]})
+def styled(width: float = WIDTH) -> AbstractContextManager[None]:
+    small = dict.fromkeys(("font.size", "axes.titlesize"), 8) if width < _NARROW else {}
+    return matplotlib.rc_context(_SETTINGS | small | {"font.family": ["sans-serif", *_other_scripts()]})
 
 
 @cache
@@ -74,28 +81,28 @@ def _other_scripts() -> list[str]:
     return [name for pattern in _FALLBACKS for name in sorted(fnmatch.filter(upright, pattern))[:1]]
 
 
-def figure(plot: Plot) -> Figure:
-    with styled():
-        drawn = Figure(figsize=(WIDTH, plot.height), layout="constrained")
+def figure(plot: Plot, width: float = WIDTH) -> Figure:
+    with styled(width):
+        drawn = Figure(figsize=(width, plot.height * min(1, (width / WIDTH) ** 0.2)), layout="constrained")
         plot.draw(drawn)
     return drawn
 
 
-def render(plot: Plot, kind: str = "svg", creator: str | None = None) -> bytes:
+def render(plot: Plot, kind: str = "svg", creator: str | None = None, width: float = WIDTH) -> bytes:
     """The same plot always gives the same bytes."""
     file, undated = io.BytesIO(), {"pdf": ["CreationDate"], "svg": ["Date", "Format", "Type"]}
-    with styled(), warnings.catch_warnings():
+    with styled(width), warnings.catch_warnings():
         if kind == "svg":  # its text is drawn by the reader's own fonts
             warnings.filterwarnings("ignore", "Glyph .* missing from")
         metadata = dict.fromkeys(undated.get(kind, ())) | {"Creator": creator}
-        figure(plot).savefig(file, format=kind, metadata=metadata)
+        figure(plot, width).savefig(file, format=kind, metadata=metadata)
     return file.getvalue()
 
 
-def save(plot: Plot, path: Path, creator: str | None = None) -> None:
+def save(plot: Plot, path: Path, creator: str | None = None, width: float = WIDTH) -> None:
     """As the kind of file that the name ends with."""
     with replacing(path) as draft:
-        draft.write_bytes(render(plot, path.suffix.lower()[1:], creator))
+        draft.write_bytes(render(plot, path.suffix.lower()[1:], creator, width))
 
 
 def colours(names: Iterable[str], baseline: str | None = None) -> dict[str, str]:
@@ -110,9 +117,21 @@ def band(
 ) -> None:
     """A curve with its interval."""
     axes.fill_between(x, interval.low, interval.high, color=colour, alpha=0.18, linewidth=0)
-    axes.plot(
-        x, interval.mean, color=colour, linewidth=1.5, marker="o" if marked or len(x) == 1 else None, ms=4
-    )
+    every = None if marked or len(x) <= 8 else (0.02 * len(axes.lines), 0.17)  # staggered along the curve
+    axes.plot(x, interval.mean, linewidth=1.4, ms=4, markevery=every, **look(colour))
+
+
+def look(colour: str, line: bool = True) -> dict[str, Any]:
+    return _LOOKS[colour] | ({} if line else {"linestyle": "none"})
+
+
+def panels(drawn: Figure, count: int) -> list[Axes]:
+    """Two abreast, or in a narrow figure one above the other. The figure grows to hold them."""
+    width, height = drawn.get_size_inches()
+    columns = min(count, 1 if width < _NARROW else 2)
+    rows = -(-count // columns)
+    drawn.set_size_inches(width, height if rows == 1 else 0.6 + 2.1 * rows)
+    return [drawn.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 
 def whiskers(interval: Interval) -> np.ndarray:
@@ -123,7 +142,7 @@ def whiskers(interval: Interval) -> np.ndarray:
 
 
 def legend(drawn: Figure, palette: dict[str, str]) -> None:
-    handles = [Line2D([], [], color=colour, linewidth=3) for colour in palette.values()]
-    columns = max(1, min(len(palette), 80 // (6 + max(map(len, palette)))))
+    handles = [Line2D([], [], linewidth=1.4, ms=4, **look(colour)) for colour in palette.values()]
+    columns = max(1, min(len(palette), int(12 * drawn.get_figwidth() + 4) // (7 + max(map(len, palette)))))
     columns = -(-len(palette) // -(-len(palette) // columns))  # rows of even length
-    drawn.legend(handles, list(palette), loc="outside upper center", ncols=columns)
+    drawn.legend(handles, list(palette), loc="outside upper center", ncols=columns, handlelength=3)

@@ -10,7 +10,6 @@ import numpy as np
 from slatelab.engine.contract import (
     Day,
     Ids,
-    Page,
     Policy,
     Reals,
     Visit,
@@ -25,7 +24,7 @@ from slatelab.engine.kernels import kernel
 from slatelab.engine.random import Key, child, root_key
 from slatelab.engine.tables import Columns
 from slatelab.policies.deploy import NamedPolicy, deploy
-from slatelab.policies.recording import Pages
+from slatelab.policies.recording import Pages, Recorder
 from slatelab.worlds.contract import Stage
 
 _STEP_SECONDS = 0.2
@@ -89,45 +88,17 @@ class WithPropensities(NamedTuple):
         update(self.inner, visit, slate, rewards)
 
 
-class Recorder(NamedTuple):
-    pages: Pages
-    clock: np.ndarray  # the run's
-    time: np.ndarray  # by visit, in days
-    attraction: np.ndarray  # (visits, slots), like the next
-    attention: np.ndarray
-    earned: np.ndarray  # the world's
-    money: np.ndarray  # (metrics, visits, slots)
-
-    def wake(self, day: Day) -> None:
-        wake(self.pages, day)
-
-    def observe(self, policy: Policy, visit: Visit, page: Page) -> None:
-        index, clock = self.pages.used[0], self.clock[0]
-        update(self.pages, visit, page.slate, page.rewards)
-        self.time[index] = visit.day + clock["turn"] / clock["turns"]
-        for slot in range(visit.slots):
-            self.attraction[index, slot] = page.attraction[slot]
-            self.attention[index, slot] = page.attention[slot]
-            for metric in range(len(self.earned)):
-                self.money[metric, index, slot] = self.earned[metric, slot]
-
-
 def record(stage: Stage, policy: NamedPolicy, draws: int) -> Iterator[Columns]:
     """Plays a run to its end, and yields a row for each impression. With 0 `draws`, nothing is estimated."""
-    driver, pages, briefing = deploy(stage, policy, draws), Pages.empty(stage.briefing), stage.briefing
-    run, (size, slots) = driver.run, pages.slate.shape
+    driver, briefing = deploy(stage, policy, draws), stage.briefing
+    run, pages = driver.run, Pages.empty(briefing)
+    recorder, (size, slots) = Recorder.of(pages, run.tally.clock, stage.earned(run.world)), pages.slate.shape
     key = root_key(*briefing.stream, "propensities")
     sampler = Sampler(key, draws, np.zeros(slots, np.int32), run.memo.copy())
     chosen = {"estimated": np.zeros(size, np.bool_), "propensity": np.zeros((size, slots))}
-    seen = {
-        "time": np.zeros(size),
-        "attraction": np.zeros((size, slots)),
-        "attention": np.zeros((size, slots)),
-    }
-    money = np.zeros((len(stage.money), size, slots))
     run = run._replace(
         policy=WithPropensities(run.policy, sampler, pages.used, **chosen),
-        observer=Recorder(pages, run.tally.clock, **seen, earned=stage.earned(run.world), money=money),
+        observer=recorder,
     )
     link([driver := replace(driver, run=run)], with_propensities=True)
     stride = 1
@@ -139,9 +110,4 @@ def record(stage: Stage, policy: NamedPolicy, draws: int) -> Iterator[Columns]:
             pace = (time.perf_counter() - start) / max(driver.visit - first, 1)
             stride = min(4 * stride, size, 1 + int(_STEP_SECONDS / max(pace, 1e-9)))
         if pages.used[0]:
-            yield pages.drain(
-                offered=pages.visits["offered"],
-                **chosen,
-                **seen,
-                **dict(zip(stage.money, money, strict=True)),
-            )
+            yield recorder.drain(stage.money, offered=pages.visits["offered"], **chosen)

@@ -59,6 +59,29 @@ def add_to_logits(attraction: Reals, offsets: Reals) -> None:
         attraction[slot] = min(chance * odds / max(1 + chance * (odds - 1), 1e-300), 1.0)
 
 
+class Tabulated(NamedTuple):
+    values: np.ndarray  # (users, candidates), or one row that holds for all
+
+    def attract(self, visit: Visit, page: Page, offsets: Reals) -> None:
+        row = self.values[min(visit.user, len(self.values) - 1)]
+        for slot in range(len(page.slate)):
+            page.attraction[slot] = row[np.uint32(page.slate[slot])]
+        add_to_logits(page.attraction, offsets)
+
+
+def shift_for_mean(logits: np.ndarray, mean: float) -> float:
+    """What to add to these log odds, so that the chances have this mean."""
+    from scipy.optimize import brentq
+    from scipy.special import expit
+
+    return brentq(lambda shift: expit(logits + shift).mean() - mean, -800, 800)
+
+
+def logits_of(attraction: np.ndarray) -> np.ndarray:
+    attraction = attraction.clip(_SUREST, 1 - _SUREST)
+    return np.log(attraction / (1 - attraction))
+
+
 class Traits(NamedTuple):
     """What users and items are like, for the dynamics that change them."""
 
@@ -71,8 +94,8 @@ class Traits(NamedTuple):
     @staticmethod
     def of(attraction: np.ndarray, starts: np.ndarray) -> "Traits":
         """Without vectors, a candidate's quality is its logit."""
-        sizes, attraction = np.diff(starts), attraction.clip(_SUREST, 1 - _SUREST)
-        quality, query = np.log(attraction / (1 - attraction)), np.repeat(np.arange(len(sizes)), sizes)
+        sizes = np.diff(starts)
+        quality, query = logits_of(attraction), np.repeat(np.arange(len(sizes)), sizes)
         centre = np.bincount(query, quality, len(sizes)) / np.maximum(sizes, 1)
         variance = ((quality - centre[query]) ** 2).sum() / max(len(query) - np.count_nonzero(sizes), 1)
         return Traits(np.zeros((0, 0)), np.zeros((len(query), 0)), quality, centre, math.sqrt(variance))

@@ -2,9 +2,11 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from typing import ClassVar
 
+from slatelab.errors import InputError
 from slatelab.settings import Assumption
-from slatelab.worlds.contract import Metric, World
+from slatelab.worlds.contract import Gauge, Metric, World
 from slatelab.worlds.dynamics import churn, suppliers, turnover
 from slatelab.worlds.dynamics.settings import DynamicsSettings
 from slatelab.worlds.dynamics.stage import DynamicStage
@@ -15,13 +17,18 @@ _ON_TOTALS = (
     "With churn, a rate per visit made flatters a policy that drives unhappy users away. A rate per visit "
     "due counts each visit that was lost to churn as one with no click, so it ranks policies as totals do."
 )
+_COLUMNS = ("cell", "policy", "run", "visits", "items")  # of the result's tables
 _FROM_A_FIT = "The lines above describe the first day. The log does not check the changes that follow."
 
 
 class SlateWorld(World):
-    def __init__(self, dynamics: DynamicsSettings, metrics: Mapping[str, Metric] = METRICS) -> None:
+    verdict_metric: ClassVar[str | None] = None  # in place of the first, where the world has it
+
+    def __init__(
+        self, dynamics: DynamicsSettings, gauges: Mapping[str, Gauge], metrics: Mapping[str, Metric] = METRICS
+    ) -> None:
         """`metrics` are those that the world would have without dynamics."""
-        self.dynamics, metrics = dynamics, dict(metrics)
+        self.dynamics, self.gauges, metrics = dynamics, gauges, dict(metrics)
         if dynamics.changes_world:  # no one slate stays the best
             metrics.pop("regret", None)
         if dynamics.churn:
@@ -35,7 +42,10 @@ class SlateWorld(World):
             (dynamics.turnover, turnover.METRICS),
         ):
             metrics |= more if present else {}
-        self.metrics = metrics
+        for name in gauges.keys() & {*metrics, *_COLUMNS}:
+            raise InputError(f"metrics.{name}: that name is taken; choose another")
+        metrics |= {name: gauge.metric(name) for name, gauge in gauges.items()}
+        self.metrics = dict(sorted(metrics.items(), key=lambda entry: entry[0] != self.verdict_metric))
 
     @abstractmethod
     def parts(self, seed: int, run: int, draw: int, days: int) -> Parts:
@@ -45,7 +55,13 @@ class SlateWorld(World):
     def static_assumptions(self) -> list[Assumption]: ...
 
     def stage(self, seed: int, run: int, draw: int, days: int) -> SlateStage:
-        parts, static = self.parts(seed, run, draw, days), "regret" in self.metrics
+        stage = self.staged(self.parts(seed, run, draw, days))
+        for name, gauge in self.gauges.items():
+            stage = gauge.added_to(stage, name)
+        return stage
+
+    def staged(self, parts: Parts) -> SlateStage:
+        static = "regret" in self.metrics
         return (
             DynamicStage(parts, static, self.dynamics) if self.dynamics.chosen else SlateStage(parts, static)
         )

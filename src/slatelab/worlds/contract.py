@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
+from pydantic import Field, InstanceOf
 
 from slatelab.engine.briefing import Briefing
 from slatelab.engine.contract import Observer, WorldState
@@ -29,6 +30,7 @@ _VISITS_PER_BLOCK = 250_000
 class Metric(NamedTuple):
     label: str  # as an axis or a column names it: "clicks per visit"
     higher_is_better: bool = True
+    is_state: bool = False  # each day's value is where things then stand, and the run's is the last day's
 
     @property
     def amount(self) -> str | None:
@@ -200,10 +202,22 @@ class World(ABC):
         """The user model, in a few plain lines."""
 
 
+class Gauge(Settings):
+    """A metric that a study asks of a world of slates, beside the world's own."""
+
+    @abstractmethod
+    def metric(self, name: str) -> Metric: ...
+
+    @abstractmethod
+    def added_to(self, stage: Any, name: str) -> Any:
+        """A stage of slates that also measures it."""
+
+
 class WorldSettings(Settings):
     """The `[world]` table."""
 
     kind: str
+    gauges: dict[str, InstanceOf[Gauge]] = Field({})  # the study's `metrics`, and no key of this table
     actions: ClassVar[Literal["items", "templates"]] = "items"  # what its policies choose
 
     @abstractmethod
@@ -213,6 +227,10 @@ class WorldSettings(Settings):
     @abstractmethod
     def footprint(self, policies: int) -> int:
         """About how many bytes a stage takes with this many policies on it, judged without loading."""
+
+    def usual_metrics(self) -> list[str]:
+        """The kinds of metric that it measures unasked."""
+        return []
 
     def tables(self) -> Tables | None:
         """Its ids and features, where those can be had far sooner than the world."""

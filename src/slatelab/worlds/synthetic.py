@@ -1,6 +1,7 @@
-"""The settings that the feed shares with a user's own user model."""
+"""The settings that worlds with a stated click model share."""
 
-from typing import Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
 from pydantic import Field, model_validator
 
@@ -10,7 +11,22 @@ from slatelab.worlds.contract import MAX_ITEMS, MAX_SLATE, MAX_USERS, WorldSetti
 from slatelab.worlds.dynamics.settings import DynamicsSettings
 
 
-class SyntheticSettings(WorldSettings):
+class StatedSettings(WorldSettings):
+    """A world whose click model is stated, and not fitted."""
+
+    if TYPE_CHECKING:  # each kind declares it after the sizes, which a plug-in's table is shown
+        clicks: AnyClickSettings
+
+    @property
+    def has_plugin(self) -> bool:
+        return isinstance(self, PluginSettings) or isinstance(self.clicks, PluginSettings)
+
+    @property
+    def holds_gil(self) -> bool:
+        return self.clicks.holds_gil
+
+
+class SyntheticSettings(StatedSettings):
     """Every user visits once a day, and is shown a slate from one catalogue."""
 
     users: int = Field(400, ge=1, le=MAX_USERS)
@@ -32,10 +48,20 @@ class SyntheticSettings(WorldSettings):
             raise ValueError(f"a slate of {self.slate} is larger than the catalogue of {self.items} items")
         return self
 
-    @property
-    def has_plugin(self) -> bool:
-        return isinstance(self, PluginSettings) or isinstance(self.clicks, PluginSettings)
 
-    @property
-    def holds_gil(self) -> bool:
-        return self.clicks.holds_gil
+class GivenSettings(StatedSettings):
+    """What the worlds that are made from given data take."""
+
+    slate: int = Field(10, ge=1, le=MAX_SLATE)
+    """The most items shown at a visit."""
+    seed: int = Field(0, ge=0)
+    """Fixes any made-up data, and whatever the click model draws for each item."""
+    clicks: AnyClickSettings = Field({})  # type: ignore[assignment]
+    """The click model."""
+    dynamics: DynamicsSettings = Field({})  # type: ignore[assignment]
+    """What changes over a run."""
+
+    def room_for(self, policies: int, visits: int, *files: object) -> int:
+        """The footprint, allowing a candidate for each 100 bytes of these files."""
+        size = sum(file.stat().st_size for file in files if isinstance(file, Path))
+        return size + policies * (size // 4 + self.dynamics.footprint(visits, size // 100, self.slate))

@@ -51,3 +51,11 @@ class Requests(NamedTuple):
         user, query, group, slots = like["user"], like["query"], like["group"], like["slots"]
         candidates = self.offers[like["first"] : like["end"]]
         return Visit(number, day, user, query, group, slots, candidates, features, row, features[:0], True)
+
+
+def by_query(query: np.ndarray, starts: np.ndarray, slots: int, visits: np.ndarray) -> Requests:
+    """A request for each of these queries, which offers all of its candidates."""
+    requests = np.zeros(len(query), REQUEST)
+    requests["query"], requests["first"], requests["end"] = query, starts[query], starts[query + 1]
+    requests["slots"] = np.minimum(np.diff(starts)[query], slots)
+    return Requests(requests, np.arange(starts[-1], dtype=np.int32), np.zeros((1, 0)), visits)

@@ -185,7 +185,9 @@ def test_candidate_lists_bring_unseen_items_with_an_assumed_quality(load, tmp_pa
         "query,item_id\n" + "".join(f"q0,{n}\n" for n in ("i1", "i2", "a", "b", "c", "d"))
     )
     log = ranked_log()[0]
-    usual, halved = (load(log, candidates=tmp_path / "list.csv", unseen_quality=q) for q in (1.0, 0.5))
+    usual, halved = (
+        load(log, candidates=tmp_path / "list.csv", max_unmatched=1.0, unseen_quality=q) for q in (1.0, 0.5)
+    )
     offered = {len(visit.candidates) for visit, _ in slates_of(usual)}
     unseen, (full, half) = (
         usual.fitted.evidence.unseen,

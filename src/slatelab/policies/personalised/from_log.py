@@ -1,4 +1,4 @@
-"""Teaches a policy the pages that a log world was fitted to."""
+"""Teaches a policy the pages that a log world was fitted to, or a starting history."""
 
 import math
 from collections.abc import Callable, Hashable
@@ -9,6 +9,7 @@ import numpy as np
 from slatelab.engine.briefing import Briefing
 from slatelab.engine.contract import Day, Ids, Reals, Visit, update, wake
 from slatelab.engine.kernels import compiled
+from slatelab.engine.random import generator
 from slatelab.policies.derived import once
 
 
@@ -36,8 +37,7 @@ def started[L: Learner](policy: L, briefing: Briefing, setting: Hashable, teach:
         teach(policy)
         return [array.copy() for array in policy.learned()]
 
-    assert briefing.past
-    name = type(policy), setting, briefing.past.reward, policy.attention.tobytes()
+    name = type(policy), setting, briefing.past and briefing.past.reward, policy.attention.tobytes()
     for ours, taught in zip(policy.learned(), once(briefing.tables, name, work), strict=True):
         ours[...] = taught
     return policy
@@ -49,16 +49,32 @@ def replay(policy: Learner, briefing: Briefing, most: float = math.inf, by_user:
     A row of counts weighs as at most `most` impressions.
     """
     assert briefing.past
-    rows, attention = briefing.past.impressions(), policy.attention.copy()
+    rows, attention = briefing.past.impressions(), policy.attention
     if by_user and briefing.users > 1 and not rows["user"].any():
         return False
     shown = rows.get("impressions", np.ones(1))
     kept = np.minimum(1, most / np.maximum(shown, 1))
     examined, reward = attention[rows["position"] - 1] * shown * kept, rows["reward"] * kept
     request, user, candidate = (rows[name].astype(np.int32) for name in ("request", "user", "candidate"))
-    _replay(policy, policy.attention, _Rows(request, user, candidate, examined, reward))
-    policy.attention[:] = attention
+    _teach(policy, _Rows(request, user, candidate, examined, reward))
     return True
+
+
+def replay_likes(policy: Learner, briefing: Briefing, passes: int, negatives: int) -> None:
+    """Each earlier like is a click, beside so many random items that count as examined and skipped."""
+    assert briefing.earlier
+    rng, (user, liked) = generator("negatives"), briefing.earlier
+    for _ in range(passes):
+        like, draw = np.divmod(rng.permutation(len(user) * (1 + negatives)), 1 + negatives)
+        candidate = np.where(draw, rng.integers(briefing.candidates, size=len(like)), liked[like])
+        ids = (values.astype(np.int32) for values in (np.full(len(like), -1), user[like], candidate))
+        _teach(policy, _Rows(*ids, np.ones(len(like)), (draw == 0) * 1.0))  # type: ignore[call-arg]
+
+
+def _teach(policy: Learner, rows: _Rows) -> None:
+    attention = policy.attention.copy()
+    _replay(policy, policy.attention, rows)
+    policy.attention[:] = attention
 
 
 @compiled

@@ -26,7 +26,8 @@ class PersonalSettings(RankerSettings):
     """It assumes that position p is examined with probability p^-assumed_steepness. Left out, it is 1, or a
     log world's fitted curve."""
     start: Literal["log", "cold"] = "log"
-    """In a log world, whether it starts from the log's training part, user by user, or from nothing."""
+    """In a log world, whether it starts from the log's training part, user by user, or from nothing. The same
+    goes for `factorisation` and a ratings world's history."""
 
     def steepness(self) -> float | None:
         return self.assumed_steepness

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from textwrap import fill
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -15,7 +16,11 @@ from slatelab.study.analysis.findings import Cell, Findings
 
 ORDER = 30
 _MOST_POINTS = 200
-_LABELS = {"items": "distinct items shown"}
+_LABELS = {
+    "items": "distinct items shown",
+    "total_regret": "regret of the day",
+    "clicks_per_user": "clicks per user",
+}
 
 
 def sections(findings: Findings) -> Iterator[Section]:
@@ -47,10 +52,7 @@ def _blocks(cell: Cell) -> Sequence[Block]:
     ]
     others = [name for name in metrics if any(one.daily[name].any() for one in comparison.samples.values())]
     if others:
-        height = 0.6 + 2.1 * ((len(others) + 1) // 2)
-        blocks.append(
-            Plot("days", "The other metrics by day.", partial(_draw_days, comparison, others), height)
-        )
+        blocks.append(Plot("days", "The other metrics by day.", partial(_draw_days, comparison, others), 2.7))
     return blocks
 
 
@@ -58,12 +60,11 @@ def _draw_days(comparison: Comparison, metrics: list[str], figure: Figure) -> No
     palette, days = style.colours(comparison.samples, comparison.baseline), comparison.study.days
     starts = np.arange(0, days, -(-days // _MOST_POINTS))  # long runs are drawn in stretches of days
     lengths = np.diff(starts, append=days)
-    for index, metric in enumerate(metrics, 1):
-        axes = figure.add_subplot((len(metrics) + 1) // 2, min(len(metrics), 2), index)
+    for axes, metric in zip(style.panels(figure, len(metrics)), metrics, strict=True):
         for name, samples in comparison.samples.items():
             means = np.add.reduceat(samples.daily[metric], starts, axis=1) / lengths
             style.band(axes, starts + (lengths + 1) / 2, comparison.sampling.mean(means), palette[name])
-        axes.set(xlabel="day", ylabel=_LABELS.get(metric) or comparison.world.metrics[metric].label)
+        axes.set(xlabel="day", ylabel=fill(_LABELS.get(metric) or comparison.world.metrics[metric].label, 28))
         axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
     style.legend(figure, palette)
 
@@ -76,6 +77,8 @@ def draw_against(
     axes = figure.add_subplot(xlabel=metrics[metric].label, ylabel=metrics[comparison.metric].label)
     for name, colour in palette.items():
         x, y = comparison.level(name, metric), comparison.level(name)
-        axes.errorbar(x.mean, y.mean, style.whiskers(y), style.whiskers(x), fmt="o", color=colour, capsize=3)
+        axes.errorbar(
+            x.mean, y.mean, style.whiskers(y), style.whiskers(x), capsize=3, **style.look(colour, False)
+        )
     axes.set_xlim(*limits)
     style.legend(figure, palette)

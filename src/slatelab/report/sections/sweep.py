@@ -31,7 +31,7 @@ def _draw(findings: Findings, figure: Figure) -> None:
     x = np.array([values[0] for values in settings] if numeric else range(len(settings)), float)
     order, palette = np.argsort(x), style.colours(first.samples, first.baseline)
     has_lifts = first.candidates and not all(comparison.world.unsound for comparison in comparisons)
-    panels = figure.subplots(1, 2 if has_lifts else 1, squeeze=False)[0]
+    panels = style.panels(figure, 2 if has_lifts else 1)
     for name, colour in palette.items():
         curves = (
             [comparison.level(name) for comparison in comparisons],
@@ -39,10 +39,8 @@ def _draw(findings: Findings, figure: Figure) -> None:
         )
         for axes, curve in zip(panels, curves, strict=False):
             points = Interval.stacked(curve).at(order)
-            line = "o-" if numeric else "o"
-            axes.errorbar(
-                x[order], points.mean, style.whiskers(points), fmt=line, color=colour, capsize=3, ms=4
-            )
+            look = style.look(colour, line=numeric)
+            axes.errorbar(x[order], points.mean, style.whiskers(points), capsize=3, ms=4, **look)
     labels = first.world.metrics[first.metric].label, f"lift over {first.baseline}, %"
     for axes, label in zip(panels, labels, strict=False):
         axes.set(xlabel=", ".join(findings.cells[0].settings), ylabel=label)

@@ -54,7 +54,7 @@ class _Forecast(NamedTuple):
 
 def plan_ab_test(comparison: Comparison, policy: str, test: AbTest, runner: Runner) -> list[AbPlan]:
     study = comparison.study
-    if not test.shares or comparison.metric not in comparison.samples[policy].daily:
+    if not test.shares or not comparison.adds_up:
         return []
     is_slow = study.policies[policy].retrains and "shares" not in test.model_fields_set
     days, noise = np.arange(1, max(LONGEST_DAYS, study.days) + 1), comparison.world.noise(comparison.metric)

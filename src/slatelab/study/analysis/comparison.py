@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from slatelab.metrics.total_regret import CURVE, STEPS
 from slatelab.stats.interval import UNKNOWN, Interval
 from slatelab.stats.sampling import Sampling
 from slatelab.study.execution.samples import Samples
@@ -70,6 +71,12 @@ class Comparison:
     def direction(self) -> int:
         """1 where more of the metric is better, else -1."""
         return 1 if self.world.metrics[self.metric].higher_is_better else -1
+
+    @property
+    def adds_up(self) -> bool:
+        """Whether the metric is made of what each day brings."""
+        is_daily = self.metric in self.samples[self.baseline].daily
+        return is_daily and not self.world.metrics[self.metric].is_state
 
     @property
     def runs(self) -> int:
@@ -190,6 +197,15 @@ class Comparison:
     def winner(self) -> str | None:
         clear = len(self.leaders) == 1 and len(self.contenders) > 1 and not self.withheld
         return self.leaders[0] if clear else None
+
+    @cached_property
+    def regret_curves(self) -> dict[str, tuple[np.ndarray, Interval]]:
+        """By policy, where it was measured: counts of visits, and the total regret after each."""
+        return {
+            name: (one.details[STEPS][0].astype(int), self.sampling.mean(one.details[CURVE]))
+            for name, one in self.samples.items()
+            if CURVE in one.details
+        }
 
     def group_levels(self, policy: str, metric: str) -> Interval:
         return self.sampling.ratio(self._group_sums(policy, metric), self.samples[policy].grouped["visits"])

@@ -63,7 +63,7 @@ def first_day_for_good(holds: np.ndarray) -> int | None:
 
 
 def _early_cost(comparison: Comparison, policy: str) -> EarlyCost | None:
-    if not comparison.has_lift(policy) or comparison.metric not in comparison.samples[policy].daily:
+    if not comparison.has_lift(policy) or not comparison.adds_up:
         return None
     ours, theirs = (
         running_mean(comparison.samples[n], comparison.metric) for n in (policy, comparison.baseline)

@@ -76,6 +76,9 @@ class Cell(CellResult):
             yield "runs", {"policy": name, "run": np.arange(1, comparison.runs + 1), **samples.overall}
             daily = {metric: comparison.sampling.mean(values) for metric, values in samples.daily.items()}
             yield "days", by_metric(name, daily, day=np.arange(1, self.study.days + 1))
+            if name in comparison.regret_curves:
+                steps, curve = comparison.regret_curves[name]
+                yield "regret", {"policy": name, "visits": steps, **curve._asdict()}
             if groups and (grouped := [metric for metric in samples.grouped if metric != "visits"]):
                 dimensions, names = np.array(groups).T
                 levels = {metric: comparison.group_levels(name, metric) for metric in grouped}

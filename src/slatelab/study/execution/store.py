@@ -44,6 +44,8 @@ class Store:
 
     def heal(self) -> None:
         """Sets a damaged file aside, so that its runs are played again."""
+        if not self.path.exists():
+            return
         try:
             with self.locked() as database:
                 sound = database.execute("pragma quick_check").fetchone()[0] == "ok"

@@ -24,7 +24,6 @@ from slatelab.study.export import DRAWS, SimulatedLog, Simulation
 from slatelab.study.file.estimators import OF_ATTRACTION, OF_EXAMINATION, OF_VALUE, EstimatorStudy
 from slatelab.worlds.contract import Stage, World
 from slatelab.worlds.slates.stage import SlateStage
-from slatelab.worlds.slates.survey import Survey, some_turns
 
 Row = dict[str, Any]
 
@@ -46,7 +45,7 @@ def trial(world: World, study: EstimatorStudy, run: int) -> dict[str, list[Row]]
             )
         }
         if study.asked(OF_EXAMINATION + OF_ATTRACTION):
-            appeal = _true_attraction(stage)[candidate]
+            appeal = stage.survey.mean_attraction[candidate]
             attention = np.bincount(log.position, log.truth["true_examination"]) / np.bincount(log.position)
             noise = generator(study.seed, run, "features").normal(0, study.feature_noise, starts[-1])[
                 candidate
@@ -56,14 +55,6 @@ def trial(world: World, study: EstimatorStudy, run: int) -> dict[str, list[Row]]
         for table, rows in found.items():
             tables[table] += [{"run": run + 1, "logger": name} | row for row in rows]
     return tables
-
-
-def _true_attraction(stage: SlateStage) -> np.ndarray:
-    """By candidate: its mean over the first day's visits. NaN if none of them offers it."""
-    parts, turns = stage.parts, some_turns(stage.parts.traffic.open_day(0).visits, stage.briefing)
-    return Survey.of(
-        parts.traffic, parts.attraction(None), parts.clicks, parts.briefing, turns
-    ).mean_attraction
 
 
 def _values(stage: Stage, study: EstimatorStudy, log: SimulatedLog, pairs: Pairs) -> Iterator[Row]:

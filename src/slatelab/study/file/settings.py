@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from slatelab.errors import unknown
+from slatelab.errors import InputError, unknown
+from slatelab.metrics.contract import Metrics
 from slatelab.policies.contract import AnyPolicySettings, PolicySettings
-from slatelab.settings import Settings
+from slatelab.settings import Settings, kinds, validated
 from slatelab.study.file.ranges import Range
 from slatelab.worlds.contract import USUAL_RUNS, AnyWorldSettings
 
@@ -125,6 +126,23 @@ class Common(Settings):
         """The numbers of runs at which the study may stop."""
         return [self.runs]
 
+    def asked_metrics(self) -> Metrics:
+        return {}
+
+    @model_validator(mode="after")
+    def _world_has_the_metrics(self) -> Self:
+        if gauges := _usual(self.world.usual_metrics()) | self.asked_metrics():
+            vars(self)["world"] = self.world.model_copy(update={"gauges": gauges})
+        return self
+
+
+def _usual(kinds: list[str]) -> Metrics:
+    """These kinds, with their usual settings."""
+    try:
+        return validated(Metrics, kinds) if kinds else {}
+    except InputError as error:
+        raise ValueError(f"metrics.{error}") from None
+
 
 class Study(Common):
     """A comparison of policies."""
@@ -135,6 +153,9 @@ class Study(Common):
     """The incumbent, over which lifts are counted. Left out, it is the first policy."""
     metric: str | None = None
     """What decides the verdict. Left out, it is the world's first metric."""
+    metrics: Metrics = Field({})
+    """Further metrics: a list of kinds, or a table for each. A kind that `metric` or `guardrails` names is
+    added unasked."""
     useful_lift: float = Field(0.01, gt=0)
     """The smallest lift worth an A/B test."""
     max_runs: Runs | None = None
@@ -166,6 +187,15 @@ class Study(Common):
     @property
     def incumbent(self) -> str:
         return next(iter(self.policies)) if self.baseline is None else self.baseline
+
+    def asked_metrics(self) -> Metrics:
+        if self.world.actions != "items":
+            if self.metrics:
+                raise ValueError("metrics: further metrics need a world in which policies rank items")
+            return {}
+        named = [name for name in (self.metric, *self.guardrails) if name and name not in self.metrics]
+        known = kinds("slatelab.metrics") if named else {}
+        return _usual([name for name in named if name in known]) | self.metrics
 
     @model_validator(mode="after")
     def _world_knows_the_rankers(self) -> Self:

@@ -52,7 +52,8 @@ class StudyText:
             table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except (tomllib.TOMLDecodeError, UnicodeDecodeError, OSError) as error:
             raise InputError(f"{source} cannot be read as TOML in UTF-8: {error}") from error
-        text = StudyText(path.stem, str(source), path.resolve().parent, table, None).changed(changes)
+        folder = path.resolve().parent if Path(source).is_file() else Path.cwd()
+        text = StudyText(path.stem, str(source), folder, table, None).changed(changes)
         if _is_in_memory(text.table):
             return text
         sets = [word for key, value in changes.items() for word in ("--set", f"{key}={inline_toml(value)}")]
@@ -114,7 +115,7 @@ def _stamp_frames(table: dict[str, Any]) -> None:
     policies = [policy for group in groups for policy in group.values() if isinstance(policy, dict)]
     world = table.get("world")
     places = [(policy, "path") for policy in policies if policy.get("kind") == "scores"]
-    if isinstance(world, dict) and world.get("kind", "log") in ("log", "storefront"):
+    if isinstance(world, dict) and world.get("kind", "log") in ("log", "storefront", "table", "ratings"):
         places += [(world, key) for key in _TABLES]
     if isinstance(vary := table.get("vary"), dict):
         places += [(vary, key) for key in vary if str(key).rpartition(".")[2] in _TABLES]

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from slatelab.engine.contract import WorldState
+from slatelab.engine.contract import Observer, WorldState
 from slatelab.engine.loop import Run, Tally
 from slatelab.engine.random import generator, root_key
 from slatelab.engine.tables import Feature, Tables
@@ -41,7 +41,11 @@ class DynamicStage(SlateStage):
             users = int(self.come[-1])
             self.briefing = replace(self.briefing, users=users, own_tables=self._numbering(users))
 
-    def start(self) -> tuple[WorldState, None, Tally]:
+    @property
+    def most_visits(self) -> int:
+        return self.strengths.churn.seats(self.regulars) * self.briefing.days
+
+    def start(self) -> tuple[WorldState, Observer | None, Tally]:
         if not self.dynamics.changes_world:
             return super().start()
         every, briefing, (traits, topics) = self.strengths, self.briefing, self._first_day

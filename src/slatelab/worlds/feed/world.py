@@ -58,7 +58,7 @@ class _Draw(NamedTuple):
 
 class FeedWorld(SlateWorld):
     def __init__(self, settings: FeedSettings) -> None:
-        super().__init__(settings.dynamics)
+        super().__init__(settings.dynamics, settings.gauges)
         self.settings = settings
         self.catalogue, self.users = (
             np.arange(size, dtype=np.int32) for size in (settings.items, settings.users)

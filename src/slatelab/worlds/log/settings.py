@@ -18,7 +18,7 @@ class LogSettings(WorldSettings, LogOptions):
     def load(self) -> "LogWorld":
         from slatelab.worlds.log.world import LogWorld
 
-        return LogWorld(self)
+        return LogWorld(self, self.gauges)
 
     def tables(self) -> Tables:
         from slatelab.worlds.log.loading import load_evidence

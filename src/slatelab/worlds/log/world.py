@@ -1,5 +1,6 @@
 """The log world as a study sees it."""
 
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import cast
@@ -15,7 +16,7 @@ from slatelab.settings import Assumption
 from slatelab.stats.power import LogNoise
 from slatelab.worlds.attraction import Traits
 from slatelab.worlds.composed import SlateWorld
-from slatelab.worlds.contract import USUAL_RUNS, Metric
+from slatelab.worlds.contract import USUAL_RUNS, Gauge, Metric
 from slatelab.worlds.log.calibration import check
 from slatelab.worlds.log.cures import cure
 from slatelab.worlds.log.describe import assumptions, notes, rests_on
@@ -37,7 +38,7 @@ _VISITS_PER_PAGE = 32  # of the log, over all of a policy's runs
 class LogWorld(SlateWorld):
     uncertain = True
 
-    def __init__(self, settings: LogOptions) -> None:
+    def __init__(self, settings: LogOptions, gauges: Mapping[str, Gauge]) -> None:
         self.settings, self.fitted = settings, load_fitted(settings)
         fitted, evidence = self.fitted, self.fitted.evidence
         self.traffic, self.tables = Traffic.of(evidence, settings), evidence.tables
@@ -49,7 +50,7 @@ class LogWorld(SlateWorld):
         self.notes, self.random_pages = notes(fitted, settings), cost_of_random_pages(evidence)
         money = {name: Metric(f"{name} per visit") for name in fitted.money.names}
         unsupported = Metric("share of attention on little-known items", higher_is_better=False)
-        super().__init__(settings.dynamics, METRICS | money | {"unsupported": unsupported})
+        super().__init__(settings.dynamics, gauges, METRICS | money | {"unsupported": unsupported})
 
         self.item_of = np.unique(evidence.split.item, return_inverse=True)[1].astype(np.int32)
         self.tilt = power_curve(len(fitted.examination), settings.clicks.extra_steepness)

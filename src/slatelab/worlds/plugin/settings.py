@@ -14,7 +14,7 @@ class UserPluginSettings(PluginSettings, SyntheticSettings):
     """A class with `attract`, and perhaps `tables`. A day has as many visits as there are users."""
 
     role = USER_MODEL
-    reserved = tuple(SyntheticSettings.model_fields.keys() - {"dynamics"})
+    reserved = tuple(SyntheticSettings.model_fields.keys() - {"dynamics", "gauges"})
 
     def load(self) -> World:
         from slatelab.worlds.plugin.world import UserWorld

@@ -71,7 +71,9 @@ class UserWorld(SlateWorld):
     def __init__(self, settings: SyntheticSettings, plugin: PluginSettings) -> None:
         changes = bool({"update", "wake"} & plugin.plugin.methods)
         super().__init__(
-            settings.dynamics, {n: m for n, m in METRICS.items() if n != "regret" or not changes}
+            settings.dynamics,
+            settings.gauges,
+            {n: m for n, m in METRICS.items() if n != "regret" or not changes},
         )
         self.settings, self.plugin = settings, plugin
 

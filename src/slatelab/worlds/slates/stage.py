@@ -1,14 +1,15 @@
 """One run's static world of slates, and its measures: clicks, regret, money and catalogue health."""
 
+from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from slatelab.clicks.state import ClickModel
 from slatelab.engine.briefing import Briefing
-from slatelab.engine.contract import Traffic, WorldState
+from slatelab.engine.contract import Observer, Traffic, WorldState
 from slatelab.engine.loop import Run, Tally
 from slatelab.engine.random import root_key
 from slatelab.engine.tables import Columns
@@ -24,6 +25,7 @@ from slatelab.worlds.slates.state import (
     Exposure,
     Slates,
 )
+from slatelab.worlds.slates.survey import Survey, some_turns
 
 BYTES_PER_CANDIDATE = 250  # the most that a built-in item policy and its tally keep
 
@@ -49,6 +51,10 @@ class Parts(NamedTuple):
     unsupported: np.ndarray = np.zeros(0, np.bool_)  # by candidate, where the world was fitted
     spending: Spending = Spending()
     money: tuple[str, ...] = ()
+    best_by_request: np.ndarray = np.zeros(0)  # or by user, where there are no requests; empty if unknown
+    own_traffic: Callable[[Any], Traffic] | None = (
+        None  # a run's own, where its attraction changes the offers
+    )
 
 
 class SlateStage(WorldStage):
@@ -59,16 +65,27 @@ class SlateStage(WorldStage):
     def best_clicks(self) -> float:
         return self.parts.best_clicks()
 
-    def start(self) -> tuple[WorldState, None, Tally]:
+    @cached_property
+    def survey(self) -> Survey:
+        """Of the first day's visits."""
+        parts, turns = self.parts, some_turns(self.parts.traffic.open_day(0).visits, self.briefing)
+        return Survey.of(parts.traffic, parts.attraction(None), parts.clicks, parts.briefing, turns)
+
+    @property
+    def most_visits(self) -> int:
+        """That a run can have."""
+        return sum(int(self.parts.traffic.open_day(day).visits) for day in range(self.briefing.days))
+
+    def start(self) -> tuple[WorldState, Observer | None, Tally]:
         return self.slates(None), None, self.tally()
 
     def slates(self, users: np.ndarray | None) -> Slates:
         parts, key = self.parts, root_key(*self.briefing.stream, "clicks")
         exposure = Exposure.empty(parts.item_of, self.briefing.days)
-        earned = np.zeros((len(self.money), self.briefing.slots))
+        earned, attraction = np.zeros((len(self.money), self.briefing.slots)), parts.attraction(users)
         return Slates(
-            parts.traffic,
-            parts.attraction(users),
+            parts.own_traffic(attraction) if parts.own_traffic else parts.traffic,
+            attraction,
             parts.clicks,
             exposure,
             parts.unsupported,
@@ -121,6 +138,26 @@ class SlateStage(WorldStage):
             for name, outcome in rates.items():
                 measures.grouped[name] = outcomes[..., outcome].sum(axis=0) / np.maximum(by_group, 1)
         return measures
+
+
+class StageAround(SlateStage):
+    """Another stage, with something added to its runs."""
+
+    def __init__(self, inner: SlateStage) -> None:
+        super().__init__(inner.parts, inner.static)
+        self.inner, self.briefing = inner, inner.briefing
+        self.delay, self.restocks = inner.delay, inner.restocks
+
+    @abstractmethod
+    def within(self, run: Run) -> Run:
+        """The run as the inner stage knows it."""
+
+    @property
+    def most_visits(self) -> int:
+        return self.inner.most_visits
+
+    def earned(self, world: WorldState) -> np.ndarray:
+        return self.inner.earned(world)
 
 
 def gini(amounts: np.ndarray) -> float:

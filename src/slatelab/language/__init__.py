@@ -1,0 +1,1 @@
+"""Language models as judges of items, and as a source of item features."""

@@ -1,0 +1,1 @@
+"""What the ranking bandits of the literature share. Each has its own file beside this folder."""

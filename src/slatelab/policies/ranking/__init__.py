@@ -1,0 +1,1 @@
+"""What the learning-to-rank policies share. Each has its own file beside this folder."""
