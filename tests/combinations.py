@@ -73,6 +73,7 @@ class Shoppers:
 
 
 _REQUIRED = {
+    "fairco": {"groups": "supplier"},
     "model": {"estimator": "sklearn.linear_model.Ridge"},
     "neural_linear": {"logging_visits": 100, "layers": [4], "epochs": 1},
     "scores": {"path": "scores.csv"},

@@ -48,6 +48,19 @@ def test_feed(kernels):
     assert_compiled(kernels, 3)
 
 
+def test_the_given_worlds_with_their_baselines_and_metrics(kernels):
+    table = {"kind": "table", "attraction": [0.4, 0.3, 0.1, 0.2], "slate": 2, "visits_per_day": 30}
+    letor = {"kind": "letor", "train": "made-up", "visits_per_day": 30}
+    ratings = {"kind": "ratings", "path": "made-up", "users": 30, "items": 50}
+    for world, kinds in (
+        (table, ["cascade_kl_ucb", "ts_cascade", "pbm_ts", "toprank"]),
+        (letor, ["pdgd", "dbgd", "ips_ltr"]),
+        (ratings, ["popularity"]),
+    ):
+        assert_as_on_cpu(world, {kind: {"kind": kind} for kind in kinds}, days=2)
+    assert_compiled(kernels, 8, byte_loads=200)
+
+
 def test_every_dynamic_with_late_feedback(kernels):
     dynamics = {name: {} for name in ("satiation", "drift", "churn", "social")} | {
         "turnover": {"rate": 0.1},

@@ -115,5 +115,5 @@ class Local:
         try:
             return load(self.name, *more, **options)
         except (OSError, ValueError) as error:
-            cause = str(error).partition("\n")[0]
+            cause = str(error.__cause__ or error).partition("\n")[0]
             raise InputError(f"the model {self.name!r} cannot be loaded: {cause}") from error

@@ -28,6 +28,7 @@ class Regret(NamedTuple):
         regret = self.best[min(case, len(self.best) - 1)]
         for slot in range(len(page.slate)):
             regret -= page.attention[slot] * page.attraction[slot]
+        regret *= abs(regret) > 1e-12  # the same terms in another order
         self.daily[visit.day] += regret
         so_far["regret"] += regret
         so_far["visits"] += 1

@@ -26,6 +26,7 @@ from slatelab.worlds.slates.state import (
     Slates,
 )
 from slatelab.worlds.slates.survey import Survey, some_turns
+from slatelab.worlds.traffic import Requests
 
 BYTES_PER_CANDIDATE = 250  # the most that a built-in item policy and its tally keep
 
@@ -67,9 +68,14 @@ class SlateStage(WorldStage):
 
     @cached_property
     def survey(self) -> Survey:
-        """Of the first day's visits."""
-        parts, turns = self.parts, some_turns(self.parts.traffic.open_day(0).visits, self.briefing)
-        return Survey.of(parts.traffic, parts.attraction(None), parts.clicks, parts.briefing, turns)
+        """Of the requests, each as often as it is drawn, or else of the first day's visits."""
+        parts, traffic = self.parts, self.parts.traffic
+        if isinstance(traffic, Requests) and traffic.key:
+            rows = traffic.among if len(traffic.among) else np.arange(len(traffic.requests))
+            traffic, turns = traffic._replace(key=np.uint64(0)), rows[some_turns(len(rows), self.briefing)]
+        else:
+            turns = some_turns(traffic.open_day(0).visits, self.briefing)
+        return Survey.of(traffic, parts.attraction(None), parts.clicks, parts.briefing, turns)
 
     @property
     def most_visits(self) -> int:
