@@ -161,35 +161,36 @@ def test_a_local_models_answer_does_not_depend_on_its_batch(model):
     assert tokenizer.eos_token_id not in tokenizer.encode(judge._prompt(texts[1]), add_special_tokens=False)
 
 
-def lifts_with(judge):
-    """The lift of a ranker that shows items which the log never did, without and with a judge's table."""
+def verdict_with(judge):
+    """In a log of 200 queries whose six items were each shown 60 times, at random."""
     rng, item = np.random.default_rng(0), np.arange(1200)
-    truth, query = rng.beta(3, 17, 1200), item // 6
-    seen = item % 6 < 4
+    truth = rng.beta(3, 17, 1200)
     log = pd.DataFrame(
-        {"query": query, "item_id": item, "impressions": 400, "clicks": rng.binomial(400, truth)}
-    )[seen]
+        {"query": item // 6, "item_id": item, "impressions": 60, "clicks": rng.binomial(60, truth)}
+    )
     judged = pd.DataFrame({"item_id": item, "attraction_reader": judge(truth, rng), "judged_by": "m"})
-    world = {"kind": "log", "path": log, "candidates": pd.DataFrame({"query": query, "item_id": item})}
-    world |= {"incumbent_knows": "query"}
-    policies = {"logged": {"kind": "logged"}, "greedy": {"kind": "greedy", "frozen": True}}
-    policies["judged"] = {"kind": "greedy", "frozen": True, "rerank": "attraction_reader"}
-    tables = {"plain": judged.assign(attraction_reader=0.5), "judged": judged}
-    study = {"runs": 64, "days": 5, "policies": policies, "ab_test": {"shares": []}}
-    return [
-        slatelab.run(study | {"world": world | {"item_features": table}}).summary["cells"][0]
-        for table in tables.values()
-    ]
+    world = {"kind": "log", "path": log, "item_features": judged, "incumbent_knows": "query"}
+    greedy = {"kind": "greedy", "frozen": True}
+    policies = {
+        "logged": {"kind": "logged"},
+        "greedy": greedy,
+        "judged": greedy | {"rerank": "attraction_reader"},
+    }
+    study = {"runs": 400, "days": 5, "world": world, "policies": policies, "ab_test": {"shares": []}}
+    return slatelab.run(study).summary["cells"][0]
 
 
 def test_a_judge_that_is_noise_leaves_the_verdict_where_it_was():
-    plain, noisy = lifts_with(lambda truth, rng: rng.random(len(truth)))
-    assert plain["decision"]["policy"] == noisy["decision"]["policy"] == "greedy"
-    assert plain["decision"]["action"] == noisy["decision"]["action"]
+    plain, noisy = (
+        verdict_with(lambda truth, rng: 0.5),
+        verdict_with(lambda truth, rng: rng.random(len(truth))),
+    )
+    for cell in plain, noisy:
+        assert (cell["decision"]["action"], cell["decision"]["policy"]) == ("test", "greedy")
     assert noisy["lifts"]["greedy"] == pytest.approx(plain["lifts"]["greedy"], abs=0.02)
-    assert noisy["lifts"]["judged"]["low"] < 0 < noisy["lifts"]["judged"]["high"]
+    assert noisy["lifts"]["judged"]["low"] < 0 < noisy["lifts"]["judged"]["high"] < 0.15
 
 
 def test_a_judge_that_knows_is_believed():
-    _, knowing = lifts_with(lambda truth, rng: truth + rng.normal(0, 0.02, len(truth)))
-    assert knowing["lifts"]["judged"]["low"] > 0.4
+    lifts = verdict_with(lambda truth, rng: truth + rng.normal(0, 0.01, len(truth)))["lifts"]
+    assert lifts["judged"]["mean"] > lifts["greedy"]["mean"] + 0.03

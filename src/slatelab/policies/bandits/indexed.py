@@ -25,7 +25,7 @@ def indices(index: Index, seen: Observations, visit: Visit, out: Reals, key: Key
 
 
 class Indexed(NamedTuple):
-    index: Index
+    rule: Index
     seen: Observations
     top: Top
     is_random: bool  # its indices are drawn
@@ -38,16 +38,16 @@ class Indexed(NamedTuple):
         wake(self.seen, day)
 
     def score_all(self, visit: Visit, out: Reals, key: Key) -> None:
-        indices(self.index, self.seen, visit, out, child(key, 0))
+        indices(self.rule, self.seen, visit, out, child(key, 0))
 
     def select(self, visit: Visit, slate: Ids, key: Key) -> None:
-        indices(self.index, self.seen, visit, self.top.scores, child(key, 0))
+        indices(self.rule, self.seen, visit, self.top.scores, child(key, 0))
         show_top(self.top, self.top.scores, visit, slate, child(key, 1))
 
     def propensities(self, visit: Visit, slate: Ids, out: Reals) -> bool:
         if self.is_random:
             return False
-        indices(self.index, self.seen, visit, self.top.scores, np.uint64(0))
+        indices(self.rule, self.seen, visit, self.top.scores, np.uint64(0))
         return top_propensities(self.top.scores, visit, slate, out)
 
     def update(self, visit: Visit, slate: Ids, rewards: Reals) -> None:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from slatelab.engine.random import generator
 from slatelab.stats.shrinkage import smoothed_rate
 
 MOST_VARIABLES, MOST_PRODUCTS = 48, 16
@@ -64,12 +65,23 @@ def echoes_clicks(values: np.ndarray, rows: Rows, query: np.ndarray) -> bool:
     rate = query_mean(clicks, expected).clip(1e-9)
     surplus = (clicks - expected * rate) / np.sqrt(expected * rate)
     noise = freedom * (1 - np.average(usual, weights=rows.shown)) / max(surplus @ surplus, 1e-9)
-    luckiest = np.empty(len(values))  # the same values, dealt within each query in the order of the clicks
-    luckiest[np.lexsort((surplus, query))] = values[np.lexsort((values, query))]
-    middle = query_mean(values, np.ones(len(values)))
-    real = max(1 - noise * (1 - 2 * np.sqrt(2 / freedom)), 0)
-    bound = np.sqrt(real) + 2 * np.sqrt(min(noise, 1) / freedom)
-    return bool((values - middle) @ surplus > bound * (luckiest - middle) @ surplus > 0)
+    ones, real = np.ones(len(values)), max(1 - noise * (1 - 2 * np.sqrt(2 / freedom)), 0)
+    values = values - query_mean(values, ones)
+
+    def closeness(surplus: np.ndarray) -> float:
+        """Beside that of the same values, dealt within each query in the order of the clicks."""
+        luckiest = np.empty(len(values))
+        luckiest[np.lexsort((surplus, query))] = values[np.lexsort((values, query))]
+        return float(values @ surplus / max(luckiest @ surplus, 1e-300))
+
+    # What the variable would show if it were the true attraction. In short lists that exceeds sqrt(real).
+    luck = generator("luck of the clicks").standard_normal(len(values))
+    if_true = sum(
+        part * np.sqrt(share / max(part @ part, 1e-300))
+        for part, share in ((values, real), (luck - query_mean(luck, ones), 1 - real))
+    )
+    bound = max(np.sqrt(real), closeness(np.asarray(if_true))) + 2 * np.sqrt(min(noise, 1) / freedom)
+    return closeness(surplus) > bound
 
 
 def select(variables: np.ndarray, rows: Rows, always: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
