@@ -11,6 +11,7 @@ from typing import Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
+from slatelab.metrics.plugin import FunctionSettings
 from slatelab.policies.plugin.settings import BatchPluginSettings
 from slatelab.settings import Settings, kinds
 from slatelab.study.file.estimators import EstimatorStudy
@@ -26,6 +27,7 @@ the file as a whole, with `[vary]` and `--set`.
 FAMILIES = {
     "slatelab.worlds": ("world", "kind"),
     "slatelab.clicks": ("world.clicks", "model"),
+    "slatelab.metrics": ("metrics.NAME", "kind"),
     "slatelab.policies": ("policies.NAME", "kind"),
 }
 BOUNDS = {"ge": "from", "gt": "above", "le": "to", "lt": "below"}
@@ -106,6 +108,8 @@ def reference() -> str:
         lines.append(f"\n## `[{place}]`")
         for name, cls in kinds(package).items():
             lines += tables(cls, f'`{tag} = "{name}"`', place, seen)
+        if package == "slatelab.metrics":
+            lines += tables(FunctionSettings, "Your own function", place, seen)
     lines += tables(BatchPluginSettings, "A batch plug-in", "policies.NAME", seen)
     return "\n".join(lines).replace("\n\n\n", "\n\n").rstrip() + "\n"
 

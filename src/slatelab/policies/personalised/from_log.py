@@ -67,8 +67,8 @@ def replay_likes(policy: Learner, briefing: Briefing, passes: int, negatives: in
     for _ in range(passes):
         like, draw = np.divmod(rng.permutation(len(user) * (1 + negatives)), 1 + negatives)
         candidate = np.where(draw, rng.integers(briefing.candidates, size=len(like)), liked[like])
-        ids = (values.astype(np.int32) for values in (np.full(len(like), -1), user[like], candidate))
-        _teach(policy, _Rows(*ids, np.ones(len(like)), (draw == 0) * 1.0))  # type: ignore[call-arg]
+        request, users, items = np.array([np.full(len(like), -1), user[like], candidate], np.int32)
+        _teach(policy, _Rows(request, users, items, np.ones(len(like)), (draw == 0) * 1.0))
 
 
 def _teach(policy: Learner, rows: _Rows) -> None:

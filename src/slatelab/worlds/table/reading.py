@@ -1,6 +1,6 @@
 """Stated attractions, from a study or a file, as a matrix by user and candidate."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,8 +29,7 @@ def read_stated(settings: TableSettings) -> Stated:
     name = settings.path.name if settings.path else "world.attraction"
     rows, features = _from_file(settings) if settings.path else (_from_study(settings), {})
     (item, item_ids), (user, user_ids), (query, query_ids) = (
-        pd.factorize(rows[key]) if key in rows else (np.zeros(len(rows[_NAME]), np.int64), None)
-        for key in ("item_id", "user_id", "query")
+        _numbered(rows, key) for key in ("item_id", "user_id", "query")
     )
     keys, candidate = np.unique(query * len(item_ids) + item, return_inverse=True)
     users, queries = user.max() + 1, query.max() + 1
@@ -58,6 +57,11 @@ def read_stated(settings: TableSettings) -> Stated:
     starts = np.searchsorted(query_of, np.arange(queries + 1))
     attraction = np.nan_to_num(attraction, copy=False, nan=settings.unlisted or 0)
     return Stated(attraction, starts, asking, asked, with_described(tables, 0, [level]))
+
+
+def _numbered(rows: Columns, key: str) -> tuple[np.ndarray, Any]:
+    """Each row's code, and the ids, which are None without such a column."""
+    return pd.factorize(rows[key]) if key in rows else (np.zeros(len(rows[_NAME]), np.int64), None)
 
 
 def _from_study(settings: TableSettings) -> Columns:

@@ -28,11 +28,11 @@ class TableWorld(SlateWorld):
     def __init__(self, settings: TableSettings) -> None:
         super().__init__(settings.dynamics, settings.gauges)
         self.settings, (values, starts, user, query, tables) = settings, read_stated(settings)
-        slots, ids = min(settings.slate, int(np.diff(starts).max())), {}
+        slots = min(settings.slate, int(np.diff(starts).max()))
         traffic = by_query(query, starts, slots, np.zeros(1, np.int64))
         traffic.requests["user"] = user
-        for name, known in ("query", tables.query_ids), ("user", tables.user_ids):
-            ids |= {} if known is None else {name: as_text(known)}
+        named = {"query": tables.query_ids, "user": tables.user_ids}
+        ids = {name: as_text(known) for name, known in named.items() if known is not None}
         for name, known in ids.items():
             if 1 < len(known) <= _MOST_GROUPS:
                 traffic.requests["group"], tables = traffic.requests[name], replace(tables, segment_ids=known)
