@@ -9,6 +9,7 @@ import sys
 import threading
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import slatelab
@@ -201,3 +202,19 @@ def test_a_command_that_is_killed_leaves_the_old_file_or_the_new():
         [sys.executable, "-c", KILLER, *commands], capture_output=True, text=True, timeout=600
     )
     assert done.returncode == 0, done.stderr[-2000:]
+
+
+@pytest.mark.parametrize("change", [lambda table: table.assign(note="mine"), lambda table: table[:1]])
+def test_an_edited_copy_of_an_output_is_kept(cli, change):
+    assert [cli("bias", "logs", "--out", "bias.csv").code for _ in range(2)] == [0, 0]
+    change(pd.read_csv("bias.csv")).to_csv("mine.csv", index=False)
+    assert "did not write it" in cli("bias", "logs", "--out", "mine.csv").err
+
+
+@pytest.mark.parametrize(("rename", "message"), [("{}_", "spelled otherwise"), ("new{}", "Check the ids")])
+def test_scores_of_which_a_part_was_renamed_are_refused(cli, rename, message):
+    items = slatelab.read_log("logs").item_ids
+    scores = pd.DataFrame({"item_id": [rename.format(items[0]), *items[1:]], "score": 1})
+    study = {"world": {"kind": "log", "path": "logs"}, "policies": {"p": {"kind": "scores", "path": scores}}}
+    with pytest.raises(slatelab.InputError, match=message):
+        slatelab.run(study)

@@ -395,3 +395,22 @@ def test_files_from_the_trackers(real_logs, name, pages, impressions, served, cl
         served,
         clicks,
     )
+
+
+@pytest.mark.parametrize("placeholder", ["(not set)", "0", "undefined"])
+def test_a_placeholder_is_no_order_id(placeholder):
+    rows = {"request_id": [1, 2, 3], "item_id": "a", "click": [1, 1, 0], "revenue": [50, 50, 0]}
+    assert read_log(pd.DataFrame(rows | {"transaction_id": placeholder})).revenue.sum() == 100
+
+
+def test_ga4s_users_are_its_browsers():
+    rows = {"user_id": ["", "", "x"], "user_pseudo_id": list("uuv"), "item_id": "a", "click": [1, 0, 0]}
+    assert read_log(pd.DataFrame(rows)).user_ids.tolist() == ["u", "v"]
+
+
+def test_a_folder_may_give_the_arm(tmp_path):
+    for arm in "AB":
+        (tmp_path / f"arm={arm}").mkdir()
+        (tmp_path / f"arm={arm}" / "log.csv").write_text("item_id,click\na,1\nb,0\n")
+    log = read_log(tmp_path)
+    assert log.arm_ids[log.arm].tolist() == list("AABB")

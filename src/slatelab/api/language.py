@@ -12,7 +12,7 @@ from slatelab.files import TABLE_SUFFIXES, check_suffix, write_table
 from slatelab.language.asking import ask, check_calls
 from slatelab.language.contract import model_of
 from slatelab.language.texts import read_items, read_personas
-from slatelab.logs.outputs import guard
+from slatelab.logs.outputs import guard, table_mark
 from slatelab.logs.paths import Source
 from slatelab.report.progress import progress_bar
 
@@ -102,7 +102,7 @@ def _listed(columns: Sequence[str]) -> Sequence[str]:
 def _check_out(out: str | Path | None, mark: str, *inputs: Source) -> None:
     if out is not None:
         check_suffix(Path(out), *TABLE_SUFFIXES)
-        guard(Path(out), mark, inputs)
+        guard(Path(out), table_mark(mark), inputs)
 
 
 def _saved(columns: dict[str, np.ndarray], mark: str, model: str, out: str | Path | None) -> pd.DataFrame:

@@ -7,15 +7,15 @@ from pathlib import Path
 import pandas as pd
 
 from slatelab import files
-from slatelab.logs.outputs import guard
+from slatelab.logs.outputs import guard, table_mark
 
-OF_BIAS, OF_LEARN = "coec_low", "learned_from"  # a column that only such a table has
+OF_BIAS, OF_LEARN = "coec_high", "learned_from"  # each table's last column
 
 
 def check_output(path: Path, mark: str, inputs: Iterable[object] = ()) -> None:
     """Refuse, before any work is done, a name that cannot be written or a file that must be kept."""
     files.check_suffix(path, ".csv", ".csv.gz")
-    guard(path, mark, inputs)
+    guard(path, rf"(?=\xef\xbb\xbf)(?:{table_mark(mark)})", inputs)  # with the byte-order mark that it writes
 
 
 def write_table(frame: pd.DataFrame, path: str | PathLike[str], mark: str) -> None:

@@ -8,12 +8,12 @@ from slatelab.logs.columns import LOG_COLUMNS, Column, plain
 from slatelab.logs.ids import encode, id_table, packed_texts
 from slatelab.logs.layouts import vw
 from slatelab.logs.log import MONEY, Log
-from slatelab.logs.orders import sent_again
+from slatelab.logs.orders import has_order_id, sent_again
 from slatelab.logs.pages import Arrangement, arrange
 from slatelab.logs.paging import may_span_views
 from slatelab.logs.reading import EXAMPLES
 from slatelab.logs.serving import serving_columns
-from slatelab.logs.sheet import Sheet, blank
+from slatelab.logs.sheet import Sheet
 from slatelab.logs.values import numbers, parse
 
 _COUNTED_CLICKS = ("clicks", "clickcount", "nclicks", "numclicks")
@@ -94,7 +94,7 @@ def _orders(sheet: Sheet, layout: Arrangement) -> dict[str, np.ndarray]:
     amounts = {name: numbers(sheet, name, LOG_COLUMNS[name]) for name in filter(sheet.filled, MONEY)}
     if not (amounts and sheet.filled("order_id")):
         return {name: layout.by_row(values) for name, values in amounts.items()}
-    named = ~sheet.array(blank("order_id")) & np.any(list(amounts.values()), axis=0)
+    named = has_order_id(sheet) & np.any(list(amounts.values()), axis=0)
     again = sent_again(sheet, named, alike_too=False)
     sheet.reading.ledgers["purchases"].read += int(named.sum())
     examples = (sheet.example(int(row)) for row in np.flatnonzero(again)[:EXAMPLES])

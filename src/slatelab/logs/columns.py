@@ -33,7 +33,7 @@ LOG_COLUMNS = {
     "user_id": Column(
         "id",
         "user uid",
-        "customer_id visitor_id client_id member_id user_pseudo_id anonymous_id device_id session_id session",
+        "customer_id visitor_id client_id member_id anonymous_id device_id session_id session",
         blank="",
     ),
     "timestamp": Column(
@@ -140,6 +140,10 @@ def match(
             found[ours] = theirs
         elif theirs:
             claim(ours, [theirs])
+    if "user_id" in schema.keys() - mapping.keys():
+        claim(
+            "user_id", ["user_pseudo_id"]
+        )  # beside it, Google Analytics's user_id is only for those signed in
     for ours, column in schema.items():
         for names in [ours], column.synonyms.split(), *([guess] for guess in column.guesses.split()):
             if ours not in found and ours not in mapping:

@@ -70,7 +70,8 @@ class File:
         """As `match`. A folder's name gives only what the file lacks."""
         own = [name for name in self.header if name not in self.from_folders]
         found = match(self.name, own, schema, mapping, takes_options)
-        return match(self.name, self.from_folders, schema, mapping, takes_options) | found
+        taken = dict.fromkeys(found, "")
+        return match(self.name, self.from_folders, schema, {**mapping, **taken}, takes_options) | found
 
     def _find(self, path: str) -> tuple[str, str] | None:
         """The column that a path starts with, and SQL for its end."""

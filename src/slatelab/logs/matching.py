@@ -47,6 +47,16 @@ class Join(NamedTuple):
             self._refuse_near(key, theirs[codes < 0], as_text(ours[lacking]), weight[lacking] / weight.sum())
         return codes
 
+    def refuse_strangers(self, key: str, theirs: np.ndarray, codes: np.ndarray, ours: np.ndarray) -> None:
+        """Raises InputError where each side has many ids that the other lacks, as if they were renamed."""
+        lacking = np.bincount(codes[codes >= 0], minlength=len(ours)) == 0
+        if min(strange := np.mean(codes < 0), lacking.mean()) > self.max_unmatched:
+            raise InputError(
+                f"{self.table}: {strange:.1%} of its rows have a {key} that {self.log} lacks, such as "
+                f"{theirs[codes.argmin()]!r}, and it has none for {lacking.mean():.1%} of the known ones, "
+                f"such as {str(ours[lacking.argmax()])!r}. Check the ids. If this is meant, {_ALLOW}"
+            )
+
     def refuse_misspelt(self, key: str, strange: np.ndarray, ours: np.ndarray, among: int) -> None:
         """The same for events: `strange` has the id of each, of `among` in all, that matched none of ours."""
         counts = Counter(strange.tolist())
@@ -92,6 +102,6 @@ _ALLOW = "raise --max-unmatched (in a study file, max_unmatched, in the table th
 
 
 def _loosely(text: str) -> str:
-    """An id without its letter case, spaces, leading zeros or a closing .0."""
-    text = re.sub(r"[\s\u200b\ufeff]", "", unicodedata.normalize("NFKC", text).casefold())
-    return text.removesuffix(".0").lstrip("0") or "0"
+    """An id without its letter case, spaces, punctuation, leading zeros or a closing .0."""
+    text = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold().strip().removesuffix(".0"))
+    return text.lstrip("0") or "0"

@@ -3,7 +3,16 @@
 import numpy as np
 
 from slatelab.logs.ids import fingerprints
-from slatelab.logs.sheet import Sheet, blank
+from slatelab.logs.sheet import Sheet
+
+_NO_ID = (
+    "('', '0', '-', '-1', 'na', 'n/a', 'nan', 'null', 'none', 'undefined', 'unknown', '(not set)', '\\n')"
+)
+
+
+def has_order_id(sheet: Sheet) -> np.ndarray:
+    """By row. A placeholder is no id."""
+    return sheet.array(f"lower(trim(coalesce(order_id, ''))) NOT IN {_NO_ID}")
 
 
 def sent_again(sheet: Sheet, counted: np.ndarray, alike_too: bool) -> np.ndarray:
@@ -20,7 +29,7 @@ def sent_again(sheet: Sheet, counted: np.ndarray, alike_too: bool) -> np.ndarray
         parts = [fingerprints(sheet, "order_id"), fingerprints(sheet, "item_id")]
         parts += [sheet.array(amount)] if "revenue" in sheet.columns else []
         line = pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(parts))), index=False).to_numpy()
-        key = np.where(sheet.array(blank("order_id")), key, line)
+        key = np.where(has_order_id(sheet), line, key)
     again = np.zeros(len(key), bool)
     again[counted] = pd.Index(key[counted]).duplicated()
     return again

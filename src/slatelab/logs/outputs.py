@@ -34,6 +34,11 @@ def guard(path: Path, mark: str, inputs: Iterable[object] = ()) -> None:
         raise InputError(f"{path} exists, and this command did not write it; move it, or choose another name")
 
 
+def table_mark(last: str) -> str:
+    """The mark of a table with this last column. A copy with a further column lacks it."""
+    return rf"\A[^\n]*,{last}\r?\n|\APAR1(?!.*pandas_version).*{last}"
+
+
 def _paths(sources: Iterable[object]) -> list[Path]:
     nested = (_paths(one) if isinstance(one, list | tuple) else [one] for one in sources)
     return [Path(one) for part in nested for one in part if isinstance(one, str | Path) and one]

@@ -49,6 +49,7 @@ def coded(scores: Scores, tables: Tables, max_unmatched: float = 1.0) -> Coded:
     item = side.codes(
         "item_id", table["item_id"], tables.item_ids, np.bincount(tables.item, minlength=len(tables.item_ids))
     )
+    side.refuse_strangers("item_id", table["item_id"], item, tables.item_ids)
     key, strides = _keys(scores, tables, side)
     keys, rank = np.unique(key, return_inverse=True)
     rows = np.flatnonzero((key >= 0)[scores.group] & (item >= 0))

@@ -153,7 +153,8 @@ class Sheet:
 
 
 def blank(column: str) -> str:
-    return f"""("{column}" IS NULL OR ("{column}" < '!' AND trim("{column}") = ''))"""
+    """SQL. Google Analytics spells a blank "(not set)"."""
+    return f"""("{column}" IS NULL OR ("{column}" < ')' AND trim("{column}") IN ('', '(not set)')))"""
 
 
 def cell_error(parts: list[Part], record: int, column: str, value: str, why: str) -> InputError:

@@ -10,7 +10,7 @@ from slatelab.logs.times import times
 
 _YES, _NO = "('true', 'yes', 't', 'y', 'wahr', 'vrai')", "('false', 'no', 'f', 'n', 'falsch', 'faux')"
 _UNAMBIGUOUS = "save the file with commas between cells, decimal points and no thousands marks"
-_NOTHING = "('', 'na', 'n/a', 'nan', 'null', 'none', '\\n', '-')"
+_NOTHING = "('', 'na', 'n/a', 'nan', 'null', 'none', '\\n', '-', '(not set)')"
 _NUMERIC = r"'[\s\pZ\p{Sc}(+-]*([\d.,\s\pZ]+(e[-+]?\d+)?[\s\pZ\p{Sc}%)]*|inf|infinity)|#.*[!?]|#n/a'"
 _DATE = r"'\d{1,4}\.\d\d?\.\d{1,4}'"
 

@@ -14,7 +14,7 @@ from slatelab.engine.tables import Columns, as_text
 from slatelab.errors import InputError, unknown
 from slatelab.files import write_table
 from slatelab.logs.log import BY_ROW, Log, number_keys
-from slatelab.logs.outputs import guard
+from slatelab.logs.outputs import guard, table_mark
 from slatelab.logs.write import to_frame
 from slatelab.policies.deploy import NamedPolicy
 from slatelab.settings import files_in, parts_of
@@ -92,7 +92,7 @@ class Simulation:
 
     def write(self, path: str | PathLike[str]) -> Path:
         """Saves the log as .parquet, .csv or .csv.gz, in memory that does not grow with it."""
-        guard(Path(path), "propensity_is_estimated", self.inputs)
+        guard(Path(path), table_mark(r"true_[^,\n]+"), self.inputs)
         logs = (self._as_log(*block, only_shown=True) for block in self._blocks())
         return write_table((to_frame(log, log.truth) for log in logs), path)
 

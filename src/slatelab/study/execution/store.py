@@ -95,6 +95,7 @@ class Store:
 
 def guard_result(folder: Path, tables: Iterable[str] = (), inputs: Sequence[Path] = ()) -> None:
     """Raises InputError if a result with these tables would replace anything but an earlier one."""
+    guard(folder / "runs.sqlite", r"\ASQLite format", inputs)
     guard(folder / "result.json", r'"files": \[[^\]]*"report\.html"', inputs)
     guard(folder / "report.html", "Made by.{0,40}slatelab", inputs)
     for name in tables:

@@ -1,0 +1,108 @@
+"""What users wait for, as whole commands with a warm cache.
+
+python -m benchmarks.waits [--pages N ...] [--other OTHER_SLATELAB]
+
+With the path of another installation's `slatelab` command, the export and `fairness` are timed beside it.
+"""
+
+import argparse
+import os
+import subprocess
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+import tomli_w
+
+from benchmarks.logs import SLATELAB, cost, measure
+from benchmarks.timing import command, row, seconds
+
+SLOTS, CANDIDATES = 10, 40
+
+
+def write_search_log(path, pages, seed=0):
+    """Two weeks, with a Zipf query for every 20 pages. The ranker half knows its items; 2% are random."""
+    rng, queries = np.random.default_rng(seed), pages // 20
+    items = (rng.integers(50_000, size=(queries, 1)) + np.arange(CANDIDATES) * 1009) % 50_000
+    logit = rng.normal(-2.2, 0.5, 50_000)[items] + rng.normal(0, 0.6, items.shape)
+    view, share = logit + rng.normal(0, 0.7, items.shape), 1 / np.arange(1, queries + 1)
+    query, random = rng.choice(queries, pages, p=share / share.sum()), rng.random(pages) < 0.02
+    noise = rng.standard_normal((pages, CANDIDATES), np.float32)
+    place = np.argsort(-0.4 * noise - view[query].astype(np.float32) * ~random[:, None])[:, :SLOTS]
+    chance = 1 / (1 + np.exp(-logit[query[:, None], place])) / np.arange(1, SLOTS + 1) ** 0.8
+    by_page = {
+        "request_id": np.arange(pages),
+        "user_id": rng.integers(pages // 4, size=pages),
+        "timestamp": 1_750_000_000 + np.arange(pages) * (14 * 86_400) // pages,
+        "query": query,
+        "randomised": random,
+    }
+    by_row = {
+        "item_id": items[query[:, None], place].ravel(),
+        "position": np.tile(np.arange(1, SLOTS + 1, dtype=np.int8), pages),
+        "click": (rng.random(chance.shape) < chance).ravel(),
+    }
+    pd.DataFrame({name: np.repeat(values, SLOTS) for name, values in by_page.items()} | by_row).to_parquet(
+        path
+    )
+    return path
+
+
+def verdict(folder, pages):
+    log, study = folder / f"{pages}.parquet", folder / f"{pages}.toml"
+    # In a process of its own, since a child inherits its parent's peak memory.
+    measure(f"from benchmarks.waits import write_search_log; write_search_log({str(log)!r}, {pages})")
+    first = measure(SLATELAB, "init", log, "--out", study)
+    second = measure(SLATELAB, "run", study, "--out", folder / f"{pages}")
+    return first, second
+
+
+def beside(title, other, *arguments):
+    """`arguments` are those of the command, with OUT for a new path."""
+
+    def work(program):
+        with TemporaryDirectory() as folder:
+            line = [str(part).replace("OUT", f"{folder}/out") for part in arguments]
+            if program is None:
+                return command(*line).check_returncode()
+            subprocess.run(
+                [program, *line], check=True, capture_output=True, env=os.environ | {"PYTHONPATH": ""}
+            )
+
+    ours, theirs = seconds(lambda: work(None), 1), other and seconds(lambda: work(other), 1)
+    row(title, f"{ours:.1f} s", *((f"the other {theirs:.1f} s", theirs / ours) if other else ()))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pages", type=int, nargs="*", default=[200_000, 2_000_000])
+    parser.add_argument("--other")
+    options = parser.parse_args()
+    with TemporaryDirectory() as name:
+        verdict(folder := Path(name), 5000)  # pays for compiling
+        for pages in options.pages:
+            first, second = verdict(folder, pages)
+            row(
+                f"`init`, then `run`: {pages:,} pages",
+                f"{first[0] + second[0]:.0f} s",
+                f"{cost(first)}; {cost(second)}",
+            )
+        study = {"runs": 1, "days": 10, "world": {"kind": "feed"}, "policies": {"p": {"kind": "thompson"}}}
+        (path := folder / "study.toml").write_text(tomli_w.dumps(study))
+        beside(
+            "export with Thompson's propensities, 4,000 visits",
+            options.other,
+            "export",
+            path,
+            "--out",
+            "OUT.parquet",
+        )
+        study["world"] = {"kind": "log", "path": "5000.parquet", "visits_per_day": 1000}
+        study["policies"] = {"p": {"kind": "greedy", "fairness": 0.5}}
+        path.write_text(tomli_w.dumps(study))
+        beside("`fairness` in a long-tailed world, 10,000 visits", options.other, "run", path, "--out", "OUT")
+
+
+if __name__ == "__main__":
+    main()
