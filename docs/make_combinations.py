@@ -35,6 +35,7 @@ the drifting feed and the marketplace, which has `[world.dynamics.suppliers]`. T
 
 {stages}
 
+A `table` also provides any users that it has. It and `ratings` provide features and vectors if given any.
 `evaluate` also provides users if the log has them, and item vectors if it is given `item_features`.
 A study of estimators takes a world of items without turnover or suppliers. Its loggers get what that world
 provides, and its targets the same but for truth and own pages.
@@ -43,7 +44,13 @@ provides, and its targets the same but for truth and own pages.
 
 {needs}
 """
+_GIVEN = {
+    "table": {"kind": "table", "attraction": [0.5]},
+    "letor": {"kind": "letor", "train": "made-up"},
+    "ratings": {"kind": "ratings", "path": "made-up"},
+}
 _TITLES = {
+    "fairco": '`kind = "fairco"`, by supplier; other `groups` need features',
     "fair_to": '`fair_to = "suppliers"`',
     "Scoring": "a plug-in with `score` or `select`",
     "Dueling": "one that keeps something for `update`",
@@ -73,7 +80,7 @@ def combinations() -> str:
         policies, log = list(map(policy_row, POLICIES)), read_log("log.csv", {"user_id": ""})
         stages = {
             name: validated(AnyWorldSettings, world).load().stage_of(0, 0, 1).provides()
-            for name, world in WORLDS.items()
+            for name, world in (WORLDS | _GIVEN).items()
         }
     replayed = LogSource(log, log.pairs(), None, log.click * 1.0).provides()
     stages |= {"`evaluate`": replayed - {Need.OWN_PAGES}, "`evaluate --replay`": replayed}

@@ -105,7 +105,7 @@ def test_a_busy_server_is_asked_again_and_a_redirect_is_not_followed(server):
     assert len(server.calls) == 3
 
 
-@pytest.mark.parametrize("text", ["I cannot say", "between 10 and 20", "150", "-5"])
+@pytest.mark.parametrize("text", ["I cannot say", "between 10 and 20", "150", "-5", "0.3"])
 def test_an_answer_that_is_no_chance_is_never_guessed(server, text):
     server.reply = lambda total: (200, text)
     with pytest.raises(RunError, match="no number from 0 to 100 for 4 of 4"):

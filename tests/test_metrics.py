@@ -36,7 +36,10 @@ def true_clicks(log):
 def test_each_equals_its_definition():
     kinds = {name: {} for name in ("homogeneity", "popularity", "long_tail", "clicks_per_user")}
     kinds |= {of: {"kind": "disparity", "groups": "side", "of": of} for of in ("exposure", "impact")}
-    result = slatelab.run(STUDY | {"metrics": kinds | {"mine": "mine.py:share_of_x", "given": true_clicks}})
+    result = slatelab.run(
+        STUDY | {"metrics": kinds | {"given": true_clicks}},
+        set={"metrics.mine.kind": "mine.py:share_of_x", "metrics.mine.by_day": True},
+    )
     found, log = result.tables["runs"].iloc[0], export_log(STUDY)
     rows = (
         to_frame(log, log.truth).astype({"item_id": str, "side": str}).assign(day=log.page_of_row // 25 + 1)
@@ -57,6 +60,8 @@ def test_each_equals_its_definition():
     for of, column in ("exposure", "true_examination"), ("impact", "click"):
         ratios = rows.groupby("side")[column].sum() / 100 / mean.groupby(ITEMS.side.to_numpy()).sum()
         assert found[of] == pytest.approx(np.mean([abs(a - b) for a, b in combinations(ratios, 2)]))
+    by_day = result.tables["days"].query("metric == 'mine'")["mean"]
+    assert by_day.tolist() == pytest.approx((rows.side == "x").groupby(rows.day).mean().tolist())
     assert (found.mine, found.given) == pytest.approx(((rows.side == "x").mean(), true_clicks(rows)))
 
 
@@ -104,7 +109,7 @@ def test_fairco_lowers_disparity():
             InputError,
             "takes 20,000,000",
         ),
-        ({"metric": "total_regret", "world.dynamics.drift": {}}, InputError, "no lasting best slate"),
+        ({"metric": "total_regret", "world.dynamics.drift": {}}, InputError, "a best slate that lasts"),
     ],
 )
 def test_a_metric_that_cannot_work_says_why(keys, error, message):

@@ -47,7 +47,8 @@ class Settings(BaseModel):
         if isinstance(table, Mapping) and cls.model_config["extra"] == "forbid":
             strangers = [key for key in table if key not in cls.model_fields]
             if strangers:
-                raise ValueError(unknown("key", strangers[0], cls.model_fields))
+                keys = [key for key, field in cls.model_fields.items() if not field.exclude]
+                raise ValueError(unknown("key", strangers[0], keys))
         return table
 
     runs_user_code: ClassVar[bool] = False  # which may read anything

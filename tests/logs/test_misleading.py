@@ -102,7 +102,7 @@ def test_a_leak_is_refused_wherever_features_come_in(tmp_path):
     with pytest.raises(InputError, match=r"candidates\.csv: the column 'dwell' leaks"):
         fitted(path=frame, candidates=path, max_unmatched=0.5)
 
-    trusting = fitted(path=frame, candidates=path, trusted_features=["dwell"])
+    trusting = fitted(path=frame, candidates=path, max_unmatched=0.5, trusted_features=["dwell"])
     assert list(trusting.evidence.tables.features) == ["signal", "dwell"]
     assert slatelab.evaluate(frame, features=["signal", "dwell"], trusted_features=["dwell"]).pages == 1000
 

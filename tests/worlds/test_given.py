@@ -113,6 +113,20 @@ def test_ndcg_is_scikit_learns_offline_and_online():
     assert found.discounted_ndcg == pytest.approx(online @ 0.9 ** np.arange(80))
 
 
+def test_a_short_page_is_judged_at_its_length_and_a_function_may_score_the_test_queries():
+    def reciprocal_rank(rows):
+        return (1 / rows[rows.true_grade > 1].groupby("query").position.min()).mean()
+
+    world = {"kind": "letor", "train": written("a.txt", svmlight()), "test": "a.txt", "slate": 1}
+    table = study(world, best=ORACLE, p={"kind": ByRow}) | {
+        "metrics": {"mrr": {"kind": reciprocal_rank, "of": "test"}}
+    }
+    found = slatelab.run(table).tables["runs"].groupby("policy").mean()
+    assert (found.online_ndcg.best, found.mrr.best, found.mrr.p) == pytest.approx(
+        (1, 1, (1 / 2 + 1 / 2 + 1) / 3)
+    )
+
+
 def test_testing_a_ranker_teaches_it_nothing():
     turned = "".join(
         f"{4 - int(line[0])}{line[1:]}\n" for line in svmlight().splitlines() if "qid:3" not in line

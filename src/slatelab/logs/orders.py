@@ -5,14 +5,13 @@ import numpy as np
 from slatelab.logs.ids import fingerprints
 from slatelab.logs.sheet import Sheet
 
-_NO_ID = (
-    "('', '0', '-', '-1', 'na', 'n/a', 'nan', 'null', 'none', 'undefined', 'unknown', '(not set)', '\\n')"
-)
+_NO_ID = "('', '-', '-1', 'na', 'n/a', 'nan', 'null', 'none', 'undefined', 'unknown', '(not set)', '\\n')"
 
 
 def has_order_id(sheet: Sheet) -> np.ndarray:
-    """By row. A placeholder is no id."""
-    return sheet.array(f"lower(trim(coalesce(order_id, ''))) NOT IN {_NO_ID}")
+    """By row. A placeholder is no id, and 0 is one unless the orders are numbered from it."""
+    zero = "true" if sheet.any("order_id = '1'") else "order_id <> '0'"
+    return sheet.array(f"lower(trim(coalesce(order_id, ''))) NOT IN {_NO_ID} AND {zero}")
 
 
 def sent_again(sheet: Sheet, counted: np.ndarray, alike_too: bool) -> np.ndarray:

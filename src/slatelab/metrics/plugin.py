@@ -4,9 +4,10 @@ import math
 from collections.abc import Mapping
 from numbers import Real
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
-from pydantic import ValidationInfo
+import numpy as np
+from pydantic import Field, ValidationInfo
 
 from slatelab.engine.contract import WorldState
 from slatelab.engine.loop import Tally
@@ -14,20 +15,36 @@ from slatelab.errors import InputError, RunError
 from slatelab.metrics.contract import MetricSettings, Reading
 from slatelab.plugins.source import Source, describe
 from slatelab.policies.recording import Pages, Recorder
+from slatelab.settings import OF_FORMER_KIND
 from slatelab.worlds.contract import Measures, Metric
+from slatelab.worlds.letor.grading import Tested
 from slatelab.worlds.slates.stage import SlateStage
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 MAX_IMPRESSIONS = 20_000_000
+
+
+class Rankings(NamedTuple):
+    """An observer that only holds on to what the world keeps."""
+
+    slates: np.ndarray  # (held-out queries, cutoff); -1 past a query's last document
+    grade: np.ndarray  # by candidate
 
 
 class FunctionSettings(MetricSettings):
     """`FILE.py:FUNCTION`, or from Python the function. It turns a frame of impressions into a number."""
 
-    code: Any  # read from the table, and no key of it
+    code: Any = Field(exclude=True)  # read from the table, and no key of it
     higher_is_better: bool = True
     """Whether more of it is better."""
     label: str | None = None
     """Its name on axes and columns."""
+    by_day: bool = False
+    """Also call it on each day's impressions, for a curve."""
+    of: Literal["visits", "test"] = "visits"
+    """With "test", in a LETOR world, it gets the last rankings of the held-out queries."""
 
     runs_user_code = True
 
@@ -37,15 +54,21 @@ class FunctionSettings(MetricSettings):
 
         reference, folder = table[tag], (info.context or {}).get("folder", Path.cwd())
         code = Given.of(reference) if callable(reference) else Source.read(reference, folder, True)
+        dropped = {OF_FORMER_KIND, *table.get(OF_FORMER_KIND, ())} - set(cls.model_fields)
+        table = {key: value for key, value in table.items() if key not in dropped}
         return cls.model_validate({**table, tag: code.name, "code": code})
 
     def identity(self) -> object:
-        return self.code.stamp
+        return self.code.stamp, self.by_day, self.of
 
     def metric(self, name: str) -> Metric:
         return Metric(self.label or name, self.higher_is_better)
 
-    def observer(self, stage: SlateStage, world: WorldState, tally: Tally) -> Recorder:
+    def observer(self, stage: SlateStage, world: WorldState, tally: Tally) -> Any:
+        if self.of == "test":
+            if self.by_day or not (isinstance(world, Tested) and len(world.rankings)):
+                raise InputError('of = "test" needs a letor world with held-out queries, and has no by_day')
+            return Rankings(world.rankings, world.grades.grade)
         if (impressions := stage.most_visits * stage.briefing.slots) > MAX_IMPRESSIONS:
             raise InputError(
                 f"a run has up to {impressions:,} impressions, and a function takes {MAX_IMPRESSIONS:,}; "
@@ -55,19 +78,30 @@ class FunctionSettings(MetricSettings):
             Pages.empty(stage.briefing, size=stage.most_visits), tally.clock, stage.earned(world)
         )
 
-    def read(self, stage: SlateStage, observer: Recorder, measures: Measures) -> Reading:
+    def read(self, stage: SlateStage, observer: Recorder | Rankings, measures: Measures) -> Reading:
+        briefing = stage.briefing
+        if isinstance(observer, Rankings):
+            candidate, slot = observer.slates[shown := observer.slates >= 0], shown.nonzero()[1]
+            rows = {"query": briefing.query_of[candidate], "candidate": candidate, "position": slot + 1}
+            return Reading(self._of(briefing.tables.frame(rows | {"true_grade": observer.grade[candidate]})))
         rows = observer.drain(stage.money)
         logged, truth = stage.exported(rows)
         for name in "reward", "attraction", "attention", "time", *stage.money:
             del rows[name]
-        frame = stage.briefing.tables.frame(rows | {"day": rows["day"] + 1} | logged | truth)
+        frame = briefing.tables.frame(rows | {"day": rows["day"] + 1} | logged | truth)
+        daily = np.full(briefing.days, np.nan)
+        for day, part in frame.groupby("day") if self.by_day else ():
+            daily[day - 1] = self._of(part)
+        return Reading(self._of(frame), daily if self.by_day else None)
+
+    def _of(self, frame: "pd.DataFrame") -> float:
         try:
             value = self.code.load()(frame)
         except (Exception, SystemExit) as error:
             raise RunError(f"the metric {self.kind} failed: {describe(error)}") from error
         if not (isinstance(value, Real) and math.isfinite(value)):
             raise RunError(f"the metric {self.kind} must return one finite number, and gave {value!r:.60}")
-        return Reading(float(value))
+        return float(value)
 
 
 PLUGIN = FunctionSettings

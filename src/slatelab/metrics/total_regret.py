@@ -43,7 +43,10 @@ class TotalRegretSettings(MetricSettings):
 
     def observer(self, stage: SlateStage, world: WorldState, tally: Tally) -> Regret:
         if not stage.static:
-            raise InputError("this world has no lasting best slate, so it has no regret")
+            raise InputError(
+                "regret needs a best slate that lasts, which there is not where users or items change, are "
+                "consumed, or stop by a document's grade"
+            )
         visits, best = stage.most_visits, stage.parts.best_by_request
         powers = np.arange(0, np.log10(visits), 1 / _STEPS_PER_DECADE)
         steps = np.unique(np.append(np.round(10**powers), visits)).astype(np.int64)

@@ -23,6 +23,7 @@ class Table:
     text_columns: int = 1  # the others hold numbers
     marked: Sequence[int] = ()  # rows to draw the eye to
     bold: Sequence[tuple[int, int]] = ()  # cells, by row and column
+    setting: str = ""  # the cell of a sweep that it shows
     floats: bool = False  # its LaTeX is a whole `table`, with the caption
 
 
@@ -32,6 +33,7 @@ class Plot:
     caption: str
     draw: Callable[["Figure"], None]
     height: float = 3.2  # inches
+    setting: str = ""
 
 
 @dataclass

@@ -1,8 +1,9 @@
 """How sections lay out a study of many cells."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
-from slatelab.report.blocks import Block, Facts, Section
+from slatelab.report.blocks import Block, Facts, Plot, Section, Table
 from slatelab.study.analysis.findings import Cell, Findings
 from slatelab.study.analysis.summary import CellResult
 
@@ -25,7 +26,7 @@ def assumed_by(cell: Cell, policy: str) -> list[str]:
 
 def by_cell(findings: Findings, title: str, blocks: Callable[[Cell], Sequence[Block]]) -> Iterator[Section]:
     """A section for each cell that has something to show. Several are folded, and many share one fold."""
-    found = [(cell, shown) for cell in findings.cells if (shown := blocks(cell))]
+    found = [(cell, _labelled(shown, cell)) for cell in findings.cells if (shown := blocks(cell))]
     if len(findings.cells) == 1:
         yield from (Section(title, shown) for _, shown in found)
     elif len(found) <= CELLS_DRAWN:
@@ -33,3 +34,8 @@ def by_cell(findings: Findings, title: str, blocks: Callable[[Cell], Sequence[Bl
     else:
         joined = [block for cell, shown in found for block in (Facts([("Cell", cell.label)]), *shown)]
         yield Section(f"{title}, by cell", joined, folded=True)
+
+
+def _labelled(blocks: Sequence[Block], cell: Cell) -> list[Block]:
+    """So that an exported table or figure says which cell it shows."""
+    return [replace(one, setting=cell.label) if isinstance(one, Table | Plot) else one for one in blocks]

@@ -104,7 +104,7 @@ def to_latex(table: Table) -> str:
     if table.floats:
         caption, fit = rf"\caption{{{_as_latex(table.caption)}}}", r"\begin{adjustbox}{max width=\linewidth}"
         lines = [r"\begin{table}", r"\centering", caption, fit, *lines, r"\end{adjustbox}", r"\end{table}"]
-    return "\n".join([*lines, ""])
+    return "\n".join([*[f"% {_as_latex(table.setting)}"] * bool(table.setting), *lines, ""])
 
 
 def _as_latex(text: str) -> str:

@@ -22,11 +22,11 @@ def level(interval: Interval) -> str:
 
 
 def evenly(intervals: Sequence[Interval]) -> list[str]:
-    """Levels with the same decimals, which show a middling one's error to one or two figures."""
+    """Levels with the same decimals, which show all but a freak error to a figure or more."""
     known = [one for one in intervals if math.isfinite(one.mean)]
     size = max((abs(one.mean) for one in known), default=0.0) or 1.0
     reaches = sorted(reach for one in known if (reach := one.high - one.mean) > 1e-9 * size)
-    scale = 4 * reaches[(len(reaches) - 1) // 2] if reaches else size / 100
+    scale = 4 * max(reaches[0], reaches[len(reaches) // 2] / 20) if reaches else size / 100
     places = min(max(1 - math.floor(math.log10(scale)), 0), 8)
 
     def text(mean: float, reach: float) -> str:

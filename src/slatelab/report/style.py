@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 import matplotlib
@@ -85,6 +86,8 @@ def figure(plot: Plot, width: float = WIDTH) -> Figure:
     with styled(width):
         drawn = Figure(figsize=(width, plot.height * min(1, (width / WIDTH) ** 0.2)), layout="constrained")
         plot.draw(drawn)
+        if plot.setting:
+            drawn.supxlabel(fill(plot.setting, int(13 * width)), fontsize="medium", color=GREY)
     return drawn
 
 

@@ -217,7 +217,7 @@ class WorldSettings(Settings):
     """The `[world]` table."""
 
     kind: str
-    gauges: dict[str, InstanceOf[Gauge]] = Field({})  # the study's `metrics`, and no key of this table
+    gauges: dict[str, InstanceOf[Gauge]] = Field({}, exclude=True)  # from the study's `metrics`
     actions: ClassVar[Literal["items", "templates"]] = "items"  # what its policies choose
 
     @abstractmethod

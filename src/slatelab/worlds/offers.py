@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from slatelab.engine.tables import Columns, Feature, Level, Tables
 from slatelab.logs.candidates import Listed
 from slatelab.logs.columns import LOG_COLUMNS, OPTIONAL
+from slatelab.logs.features import read_keyed
+from slatelab.logs.matching import Join
 
 _TAKEN = {*LOG_COLUMNS} - {*OPTIONAL} | {
     "day",
@@ -54,6 +57,18 @@ def with_described(tables: Tables, requests: int, parts: Iterable[Described]) ->
             filled[place[::-1]] = values[::-1]  # of two rows for one thing, the first counts
             features[name] = Feature(level, filled)
     return replace(tables, features=features, offers=offers)
+
+
+def described_items(path: Path | None, item_ids: np.ndarray) -> Described:
+    """From any file of `item_id` and features."""
+    if path is None:
+        return Described("item", np.zeros(0, int), {})
+    table = read_keyed(path, "item_id", (), {})
+    table.refuse_repeats("item_id")
+    item = Join(table.name, "the world").codes("item_id", table["item_id"], item_ids)
+    return Described(
+        "item", item[item >= 0], {name: values[item >= 0] for name, values in table.others.items()}
+    )
 
 
 def offer_by_query(requests: np.ndarray, starts: np.ndarray, offers: np.ndarray) -> np.ndarray:

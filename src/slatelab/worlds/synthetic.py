@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Self
 from pydantic import Field, model_validator
 
 from slatelab.clicks.contract import AnyClickSettings
+from slatelab.clicks.pbm import PositionBasedSettings
+from slatelab.clicks.ubm import BrowsingSettings
 from slatelab.plugins.settings import PluginSettings
 from slatelab.worlds.contract import MAX_ITEMS, MAX_SLATE, MAX_USERS, WorldSettings
 from slatelab.worlds.dynamics.settings import DynamicsSettings
@@ -24,6 +26,15 @@ class StatedSettings(WorldSettings):
     @property
     def holds_gil(self) -> bool:
         return self.clicks.holds_gil
+
+    def stress_ranges(self) -> dict[str, list[object]]:
+        clicks = self.clicks
+        has_steepness = isinstance(clicks, BrowsingSettings) or (
+            isinstance(clicks, PositionBasedSettings) and clicks.examination is None
+        )
+        steepness: dict[str, list[object]] = {"clicks.steepness": [0.5, 2.0]} if has_steepness else {}
+        # The model comes after the steepness, which it may discard.
+        return steepness | {"clicks.model": ["pbm", "cascade", "dbn", "ubm"]}
 
 
 class SyntheticSettings(StatedSettings):

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from slatelab.report import style
 from slatelab.report.blocks import Block, Plot, Section
@@ -29,5 +30,5 @@ def _draw(comparison: Comparison, figure: Figure) -> None:
     palette = style.colours(comparison.samples, comparison.baseline)
     for name, (steps, curve) in comparison.regret_curves.items():
         style.band(axes, steps, curve, palette[name])
-    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     style.legend(figure, palette)

@@ -55,7 +55,7 @@ def _blocks(cell: Cell, drawn: bool) -> list[Block]:
     for first in range(_COLUMNS, len(metrics), _COLUMNS + 2):
         table = results_table(comparison, metrics[first : first + _COLUMNS + 2])
         header, *rows = ([row[0], *row[2:]] for row in [table.header, *table.rows])
-        blocks.append(Table("results", header, rows, marked=table.marked))
+        blocks.append(Table("more-results", header, rows, marked=table.marked))
     if drawn and comparison.candidates and not comparison.world.unsound:
         height = 0.9 + 0.3 * len(comparison.candidates)
         blocks.insert(

@@ -159,6 +159,9 @@ def _check_world(cell: Variant[Study], world: World) -> None:
     for key, metric in [("metric", study.metric), *(("guardrails", name) for name in study.guardrails)]:
         if metric is not None and metric not in world.metrics:
             raise InputError(f"{origin}: {key}: {unknown('metric', metric, world.metrics)}")
+    verdict = study.metric or next(iter(world.metrics))
+    if study.ab_test and study.ab_test.shares and world.metrics[verdict].is_state:
+        raise InputError(f"{origin}: ab_test: {verdict} does not add up over visits; choose another metric")
     provided = {"": world.stage_of(study.seed, 0, study.days).provides()}  # by what a refusal says first
     policy_sets = [study.policies]
     for key, span in [*cell.stress_ranges().items(), *(study.tune.ranges.items() if study.tune else ())]:

@@ -5,9 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
-from slatelab.clicks.pbm import PositionBasedSettings
 from slatelab.clicks.state import ClickModel
-from slatelab.clicks.ubm import BrowsingSettings
 from slatelab.engine.briefing import Briefing
 from slatelab.engine.random import generator
 from slatelab.engine.tables import Feature, Tables
@@ -36,13 +34,7 @@ class FeedSettings(SyntheticSettings):
         return vectors + policies * (self.items * BYTES_PER_CANDIDATE + dynamics)
 
     def stress_ranges(self) -> dict[str, list[object]]:
-        clicks = self.clicks
-        has_steepness = isinstance(clicks, BrowsingSettings) or (
-            isinstance(clicks, PositionBasedSettings) and clicks.examination is None
-        )
-        steepness: dict[str, list[object]] = {"clicks.steepness": [0.5, 2.0]} if has_steepness else {}
-        return steepness | {
-            "clicks.model": ["pbm", "cascade", "dbn", "ubm"],  # after the steepness, which it may discard
+        return super().stress_ranges() | {
             "dynamics.satiation.strength": [0.0, 1.0],
             "dynamics.delay.lag_days": [0.0, 2.0],
         }

@@ -20,6 +20,7 @@ from slatelab.engine.contract import (
 )
 from slatelab.engine.kernels import kernel
 from slatelab.engine.loop import Run, Tally
+from slatelab.engine.tables import Columns
 from slatelab.worlds.attraction import attract
 from slatelab.worlds.contract import Measures, Metric
 from slatelab.worlds.slates.stage import SlateStage, StageAround
@@ -30,23 +31,34 @@ _NOW = np.dtype([("turns", "i8"), ("weight", "f8")])  # today's real visits; the
 
 
 class Grades(NamedTuple):
-    gain: np.ndarray  # by candidate: 2^grade - 1, over its query's best DCG
+    grade: np.ndarray  # by candidate, like the next
+    gain: np.ndarray  # 2^grade - 1, over its query's best DCG
     is_judged: np.ndarray  # by query: it has a relevant document
     weights: np.ndarray  # by position, down to the cutoff
+    shown: int  # the positions that count at a visit
     discount: float
     tests: Requests  # in turn
 
     @staticmethod
-    def of(grade: np.ndarray, starts: np.ndarray, cutoff: int, discount: float, tests: Requests) -> "Grades":
+    def of(
+        grade: np.ndarray, starts: np.ndarray, cutoff: int, slate: int, discount: float, tests: Requests
+    ) -> "Grades":
         query, gain = np.repeat(np.arange(len(starts) - 1), np.diff(starts)), 2.0**grade - 1
         rank, weights = np.arange(len(grade)) - starts[query], 1 / np.log2(np.arange(cutoff) + 2)
-        at_best = gain[np.lexsort((-gain, query))] * np.append(weights, 0)[np.minimum(rank, cutoff)]
+        counted = rank < np.where(
+            np.isin(query, tests.requests["query"]), cutoff, shown := min(slate, cutoff)
+        )
+        at_best = gain[np.lexsort((-gain, query))] * weights[rank * counted] * counted
         best = np.bincount(query, at_best)
-        return Grades(gain / np.maximum(best, 1)[query], best > 0, weights, discount, tests)
+        return Grades(grade, gain / np.maximum(best, 1)[query], best > 0, weights, shown, discount, tests)
 
     def metrics(self) -> dict[str, Metric]:
-        at = f"nDCG@{len(self.weights)}"
-        offline = {"ndcg": Metric(f"offline {at}", is_state=True)} if len(self.tests.requests) else {}
+        at = f"nDCG@{self.shown}"
+        offline = (
+            {"ndcg": Metric(f"offline nDCG@{len(self.weights)}", is_state=True)}
+            if len(self.tests.requests)
+            else {}
+        )
         return offline | {
             "online_ndcg": Metric(f"online {at}"),
             "discounted_ndcg": Metric(f"discounted total of online {at}", is_state=True),
@@ -60,6 +72,7 @@ class Tested(NamedTuple):
     grades: Grades
     sums: np.ndarray  # _SUMS records, by day
     now: np.ndarray  # one _NOW record
+    rankings: np.ndarray  # (held-out queries, cutoff): the latest
 
     def open_day(self, day: int) -> Day:
         morning = open_day(self.world, day)
@@ -92,6 +105,7 @@ class Tested(NamedTuple):
             sums["tests"] += 1
             for slot in range(len(page.slate)):
                 page.rewards[slot] = 0.0
+                self.rankings[visit.query - grades.tests.requests[0]["query"], slot] = page.slate[slot]
             return 0
         sums["online"] += ndcg
         sums["visits"] += grades.is_judged[visit.query]
@@ -122,7 +136,12 @@ class GradedStage(StageAround):
     def start(self) -> tuple[WorldState, Observer | None, Tally]:
         world, observer, tally = self.inner.start()
         sums = np.zeros(self.briefing.days, _SUMS)
-        return Tested(world, self.grades, sums, np.array([(0, 1.0)], _NOW)), observer, tally
+        rankings = np.full((len(self.grades.tests.requests), len(self.grades.weights)), -1, np.int32)
+        return Tested(world, self.grades, sums, np.array([(0, 1.0)], _NOW), rankings), observer, tally
+
+    def exported(self, rows: Columns) -> tuple[Columns, Columns]:
+        logged, truth = self.inner.exported(rows)
+        return logged, truth | {"true_grade": self.grades.grade[rows["candidate"]]}
 
     def within(self, run: Run) -> Run:
         return run._replace(world=cast(Tested, run.world).world)

@@ -59,5 +59,9 @@ class LetorSettings(GivenSettings):
 
         return LetorWorld(self)
 
+    def stress_ranges(self) -> dict[str, list[object]]:
+        users: dict[str, list[object]] = {"users": ["perfect", "navigational", "informational"]}
+        return users if self.stops_by_grade else users | super().stress_ranges()
+
     def footprint(self, policies: int) -> int:
         return self.room_for(policies, self.visits_per_day, self.train, self.test)

@@ -37,7 +37,7 @@ class LetorWorld(SlateWorld):
         starts, asked, never = np.append(0, sizes.cumsum()), len(train.sizes), np.zeros(1, np.int64)
         self.traffic = by_query(np.arange(asked), starts, settings.slate, never)
         tests = by_query(np.arange(asked, len(sizes)), starts, settings.cutoff, never)
-        self.grades = Grades.of(grade, starts, settings.cutoff, settings.discount, tests)
+        self.grades = Grades.of(grade, starts, settings.cutoff, settings.slate, settings.discount, tests)
         self.item_of = np.where(np.arange(len(grade)) < len(train.grade), np.arange(len(grade)), 0).astype(
             np.int32
         )
@@ -71,6 +71,8 @@ class LetorWorld(SlateWorld):
         metrics = {
             n: m for n, m in METRICS.items() if n != "regret" or not (settings.stops_by_grade and stop.any())
         }
+        if "regret" not in metrics:
+            self.notes = ["A satisfied user stops, so a better ranking can earn fewer clicks. Judge by nDCG."]
         super().__init__(settings.dynamics, settings.gauges, self.grades.metrics() | metrics)
         self.best = np.zeros(0)
         if "regret" in self.metrics:
@@ -104,7 +106,7 @@ class LetorWorld(SlateWorld):
                 f"{world.visits_per_day:,} visits a day each ask one of {len(self.traffic.requests):,} "
                 f"{source}, and see up to {world.slate} documents, which have "
                 f"{len(self.briefing.tables.features):,} features."
-                + f" Rankers are tested on {tests:,} other queries after each day."
+                + f" Rankers are tested on {tests:,} test queries after each day."
                 * (tests > 0)
             ),
             Assumption(f"The chances of a click follow a document's grade, {users}."),

@@ -13,13 +13,11 @@ from slatelab.engine.random import generator
 from slatelab.engine.sources import content_of
 from slatelab.engine.tables import Tables
 from slatelab.errors import InputError
-from slatelab.logs.features import read_keyed
-from slatelab.logs.matching import Join
 from slatelab.settings import Assumption
 from slatelab.worlds.attraction import Attraction, Traits, shift_for_mean
 from slatelab.worlds.composed import SlateWorld
 from slatelab.worlds.feed.tastes import Tastes
-from slatelab.worlds.offers import Described, with_described
+from slatelab.worlds.offers import described_items, with_described
 from slatelab.worlds.ratings.completion import Completion
 from slatelab.worlds.ratings.reading import Ratings, made_up, read_ratings
 from slatelab.worlds.ratings.settings import RatingsSettings
@@ -60,9 +58,8 @@ class RatingsWorld(SlateWorld):
             early & (ratings.rating >= self.liked),
         )
         catalogue = np.arange(len(items), dtype=np.int32)
-        self.tables = self._described(
-            Tables(catalogue, ratings.item_ids[items], user_ids=ratings.user_ids[users])
-        )
+        tables = Tables(catalogue, ratings.item_ids[items], user_ids=ratings.user_ids[users])
+        self.tables = with_described(tables, 0, [described_items(settings.item_features, tables.item_ids)])
         self.population = Population(len(users), min(settings.slate, len(items)), catalogue)
         self.briefing = Briefing(
             self.population.slots,
@@ -137,15 +134,6 @@ class RatingsWorld(SlateWorld):
             level = shift_for_mean(logits, mean)
         tastes = Tastes(vectors, model.items[items], np.full(len(items), level), np.zeros((0, 0), np.float32))
         return tastes, expit(logits + level).mean(axis=0)
-
-    def _described(self, tables: Tables) -> Tables:
-        if not (path := self.settings.item_features):
-            return tables
-        table = read_keyed(path, "item_id", (), {})
-        table.refuse_repeats("item_id")
-        item = Join(table.name, "the ratings").codes("item_id", table["item_id"], tables.item_ids)
-        features = {name: values[item >= 0] for name, values in table.others.items()}
-        return with_described(tables, 0, [Described("item", item[item >= 0], features)])
 
 
 @lru_cache(maxsize=1)

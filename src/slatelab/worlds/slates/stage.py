@@ -165,6 +165,9 @@ class StageAround(SlateStage):
     def earned(self, world: WorldState) -> np.ndarray:
         return self.inner.earned(world)
 
+    def exported(self, rows: Columns) -> tuple[Columns, Columns]:
+        return self.inner.exported(rows)
+
 
 def gini(amounts: np.ndarray) -> float:
     """0 where all amounts are equal, and near 1 where one has everything."""

@@ -10,7 +10,7 @@ from slatelab.errors import InputError
 from slatelab.logs.columns import plain
 from slatelab.logs.features import read_keyed
 from slatelab.worlds.contract import MAX_ITEMS
-from slatelab.worlds.offers import Described, with_described
+from slatelab.worlds.offers import Described, described_items, with_described
 from slatelab.worlds.table.settings import TableSettings
 
 MAX_CELLS = 200_000_000  # users x candidates
@@ -56,7 +56,13 @@ def read_stated(settings: TableSettings) -> Stated:
     )
     starts = np.searchsorted(query_of, np.arange(queries + 1))
     attraction = np.nan_to_num(attraction, copy=False, nan=settings.unlisted or 0)
-    return Stated(attraction, starts, asking, asked, with_described(tables, 0, [level]))
+    return Stated(
+        attraction,
+        starts,
+        asking,
+        asked,
+        with_described(tables, 0, [level, described_items(settings.item_features, item_ids)]),
+    )
 
 
 def _numbered(rows: Columns, key: str) -> tuple[np.ndarray, Any]:

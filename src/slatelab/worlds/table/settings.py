@@ -2,23 +2,30 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Discriminator, Field, Tag, model_validator
 
 from slatelab.settings import Probability, StudyFile
 from slatelab.worlds.contract import World
 from slatelab.worlds.synthetic import GivenSettings
 
+_Lists = Annotated[
+    Annotated[list[Probability], Tag("list")] | Annotated[dict[str, list[Probability]], Tag("table")],
+    Discriminator(lambda given: "table" if isinstance(given, dict) else "list"),
+]
+
 
 class TableSettings(GivenSettings):
     """Each item has a stated attraction, which may differ by query or by user."""
 
-    attraction: list[Probability] | dict[str, list[Probability]] | None = None
+    attraction: _Lists | None = None
     """One for each item, which are numbered from 0. Or a table with such a list for each user or query."""
     by: Literal["user", "query"] = "user"
     """What the keys of that table are."""
     path: StudyFile | None = None
     """In place of `attraction`: a file of `item_id` and `attraction`, perhaps by `query` and `user_id`, or
     with a column `attraction_USER` for each user. Its other columns are features."""
+    item_features: StudyFile | None = None
+    """A table of `item_id` and further features."""
     unlisted: Probability | None = None
     """The attraction of an item to a user whom the file gives none. Left out, each needs one."""
     mean_attraction: float | None = Field(None, gt=0, lt=1)
