@@ -194,3 +194,23 @@ def test_a_judge_that_is_noise_leaves_the_verdict_where_it_was():
 def test_a_judge_that_knows_is_believed():
     lifts = verdict_with(lambda truth, rng: truth + rng.normal(0, 0.01, len(truth)))["lifts"]
     assert lifts["judged"]["mean"] > lifts["greedy"]["mean"] + 0.03
+
+
+def test_what_makes_a_query_do_well_is_not_taken_to_rank_its_items():
+    """A topic lifts whole queries, and means nothing within one."""
+    rng, query = np.random.default_rng(0), np.arange(2400) // 4
+    topic = rng.normal(size=600)[query]
+    truth = 1 / (1 + np.exp(2.5 - 0.6 * topic - rng.normal(0, 0.3, 2400)))
+    log = pd.DataFrame(
+        {"query": query, "item_id": range(2400), "impressions": 60, "clicks": rng.binomial(60, truth)}
+    )
+    features = pd.DataFrame({"item_id": range(2400), "text_1": topic + rng.normal(0, 0.5, 2400)})
+    world = {"kind": "log", "path": log, "item_features": features, "incumbent_knows": "query"}
+    policies = {
+        "logged": {"kind": "logged"},
+        "by_text": {"kind": "greedy", "frozen": True, "rerank": "text_1"},
+    }
+    lift = slatelab.run({"days": 5, "world": world, "policies": policies}).summary["cells"][0]["lifts"][
+        "by_text"
+    ]
+    assert lift["low"] < 0 < lift["high"] < 0.1

@@ -1,5 +1,6 @@
 """Finds the posterior's peak by Fisher scoring."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from slatelab.worlds.log.model.unknowns import Unknowns
 MAX_ITERATIONS = 60
 _TOLERANCE = 0.5  # the step that is left, in standard errors
 _RIVALRY_MISFIT = 0.25  # about so much of it can come from errors in the form of users' tastes
+_PARTS = 2  # of the pages, summed side by side; fixed, so that the cores do not decide the rounding
 _WARM_UP = 2  # iterations before the habits and the incumbent's knowledge may move
 
 
@@ -31,10 +33,11 @@ def solve(unknowns: Unknowns, pages: Observed) -> Peak:
     place[units.seen], is_habit[parameters.habits] = np.arange(len(units.seen)), True
     ranks = np.zeros(size if unknowns.specification.knowledge == "unknown" else 0)
     pace, last = 1.0, np.zeros(size)
+    parts = [pages.take(part) for part in np.array_split(np.arange(len(pages.request)), _PARTS)]
     for iteration in range(1, MAX_ITERATIONS + 1):
         free = parameters.free & ~(is_habit & (iteration <= _WARM_UP))
         free[[KNOWLEDGE, BY_RANK]] &= iteration > _WARM_UP
-        sums = _sums(unknowns, pages, Layout(place, parameters.cell, np.flatnonzero(free[is_habit]), ranks))
+        sums = _sums(unknowns, parts, Layout(place, parameters.cell, np.flatnonzero(free[is_habit]), ranks))
         ranks = (sums.ranks[:, 0] / np.maximum(sums.ranks[:, 1], 1e-300))[: len(ranks)]
         peak, step, information = _newton_step(unknowns, sums, free)
         left = step @ information @ step
@@ -48,20 +51,29 @@ def solve(unknowns: Unknowns, pages: Observed) -> Peak:
     return peak._replace(iterations=MAX_ITERATIONS)
 
 
-def _sums(unknowns: Unknowns, pages: Observed, layout: Layout) -> Sums:
+def _sums(unknowns: Unknowns, parts: list[Observed], layout: Layout) -> Sums:
     point, size, (users, dimensions) = unknowns.point(), len(unknowns.shared), unknowns.tastes.means.shape
-    sums = Sums(
-        np.zeros(size),
-        np.zeros((size, size)),
-        np.zeros((len(unknowns.units.seen), size)),
-        np.zeros((len(layout.place), 2)),
-        np.zeros((len(layout.place), 2)),
-        np.zeros((users, dimensions, dimensions + 1)),
-        np.zeros((len(point.satisfaction), 2)),
-        np.zeros((size, 2)),
-    )
-    add_up(pages, point, layout, Scratch.of(point), sums)
-    return sums
+
+    def of_part(pages: Observed) -> Sums:
+        sums = Sums(
+            np.zeros(size),
+            np.zeros((size, size)),
+            np.zeros((len(unknowns.units.seen), size)),
+            np.zeros((len(layout.place), 2)),
+            np.zeros((len(layout.place), 2)),
+            np.zeros((users, dimensions, dimensions + 1)),
+            np.zeros((len(point.satisfaction), 2)),
+            np.zeros((size, 2)),
+        )
+        add_up(pages, point, layout, Scratch.of(point), sums)
+        return sums
+
+    with ThreadPoolExecutor(len(parts)) as threads:
+        total, *others = threads.map(of_part, parts)
+    for other in others:
+        for ours, theirs in zip(total, other, strict=True):
+            ours += theirs
+    return total
 
 
 def _newton_step(unknowns: Unknowns, sums: Sums, free: np.ndarray) -> tuple[Peak, np.ndarray, np.ndarray]:

@@ -57,6 +57,7 @@ def specify(variables: Variables, given: Given) -> Specification:
         [variables.by_pair[name] for name in given.item_features if name in variables.by_pair],
     )
     echoes = _drop_echoes(variables, given.rows, keep=SCORE if knowledge == "scores" else "")
+    variables.split_by_query(name for name in variables.by_pair if name not in (SCORE, *given.rankers))
     used, products = _keep_the_best(variables, given.rows, [SCORE, *given.rankers])
     leading = [
         name for name in (SCORE, *given.rankers, *used) if name in used and name not in variables.by_request

@@ -17,6 +17,7 @@ from slatelab.worlds.log.model.preference import normal_score
 LEVEL = "the level of "  # starts the name of a variable that only says how high another lies for a request
 _SAMPLE, _KNOTS = 100_000, 200
 _MOST_OFFERS = 20_000_000  # that one ranker's scores are spread over
+_MANY_QUERIES, _MUCH_BETWEEN = 20, 0.3  # the second is a share of a feature's variance
 _COVERED = 0.9  # of offers or requests, for a table to count as complete
 
 
@@ -104,6 +105,20 @@ class Variables:
             )
         starts = np.searchsorted(keys, np.arange(len(self.choices.requests) + 1) * self.choices.pairs)
         return Listed(starts, (keys % self.choices.pairs).astype(np.int32), values)
+
+    def split_by_query(self, names: Iterable[str]) -> None:
+        """Where a feature differs much between queries, each query's mean becomes a variable of its own.
+
+        What makes a query do well need not make an item do well within it, and only that decides a ranking.
+        """
+        query = self.choices.query
+        sizes = np.bincount(query)
+        queries = np.count_nonzero(sizes)
+        for name in list(names) if _MANY_QUERIES <= queries < len(query) else ():
+            level = (np.bincount(query, values := self.by_pair[name]) / np.maximum(sizes, 1))[query]
+            within = (values - level).var() * len(query) / (len(query) - queries)
+            if 1e-6 < within < (1 - _MUCH_BETWEEN) * values.var():
+                self.by_pair[name], self.by_pair[LEVEL + name] = values - level, level
 
     def add_bend(self, name: str) -> str:
         """A further variable: how far a ranker's score lies above where it would start to show an item."""
