@@ -17,7 +17,6 @@ from slatelab.worlds.log.model.offers import pair_log_odds
 from slatelab.worlds.log.settings import LogSettings
 
 READER = "An American adult who browses Facebook and likes moving or surprising stories"
-DRAWS = 1000
 
 
 def ratio(top, bottom, test):
@@ -41,14 +40,14 @@ def picks(arms, scores):
 
 
 def forecast(seen, arms, features, folder):
-    """Each arm's posterior mean attraction, in a world fitted to the seen arms."""
+    """Each arm's attraction at the posterior's peak, in a world fitted to the seen arms."""
     world = {"kind": "log", "path": seen, "candidates": folder / "lists.csv", "incumbent_knows": "query"}
     arms[["query", "item_id"]].to_csv(world["candidates"], index=False)
     if features is not None:
         features.to_csv(world.setdefault("item_features", folder / f"{features.shape[1]}.csv"), index=False)
     fitted = LogSettings.model_validate(world | {"holdout": 0.0}).load().fitted
     design, tables = fitted.specification.design, fitted.evidence.tables
-    mean = sum(expit(pair_log_odds(design, fitted.draw(draw).effects)) for draw in range(DRAWS)) / DRAWS
+    mean = expit(pair_log_odds(design, fitted.posterior.unknowns.best.effects))
     return pd.Series(mean, tables.item_ids[tables.item].astype(int))[arms.item_id].to_numpy()
 
 
@@ -61,6 +60,7 @@ def unseen_arms(first, arms, features):
     def deviance(table):
         with TemporaryDirectory() as folder:
             expected = shown * forecast(seen, arms, table, Path(folder))[hidden]
+        expected *= clicks.sum() / expected.sum()  # no log shows the common level of what it never showed
         return 2 * (xlogy(clicks, clicks / expected) - clicks + expected)
 
     without = deviance(None)

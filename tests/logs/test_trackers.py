@@ -242,6 +242,15 @@ def test_mind(save, contents, header, separator):
     assert (found["user"], found["time"]) == (["U2", "U1"], [1_573_462_800, 1_573_592_758])
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_mind_loses_no_first_row(save, end):
+    rows = [
+        f"{n}\tU1\t11/12/2019 9:05:58 PM\tN8\t{shown}"
+        for n, shown in enumerate(["N1-0", "N1-0 N2-1", "N3-0 N2-0"])
+    ]
+    assert read_log(save(end.join(rows) + end, "behaviors.tsv")).rows == 5
+
+
 def asked(query_id, hits=None, **more):
     record = {"query_id": query_id, "client_id": "ann", "user_query": "lamp"} | more
     return record | ({} if hits is None else {"query_response_hit_ids": list(hits)})

@@ -52,7 +52,7 @@ def read_personas(source: Source) -> dict[str, str]:
     key = "description" if "description" in table else "persona"
     _refuse_long(table, key, table[key])
     names = table["persona"] if is_named else map(str, range(1, len(table) + 1))
-    return dict(zip(names, table[key], strict=True))
+    return dict(zip(names, map(_spelled, table[key]), strict=True))
 
 
 def _spelled(cell: object) -> str:

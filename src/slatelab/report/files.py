@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
+from textwrap import wrap
 
 import pandas as pd
 
@@ -18,6 +19,7 @@ from slatelab.report.style import save
 from slatelab.study.analysis.summary import FORMAT
 from slatelab.study.execution.store import Store, guard_result
 
+_TITLE_WIDTH = 16  # letters in a line of a column's title
 _MINUS = re.compile(r"(?<![^ (])-(?=\d)")
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -95,6 +97,9 @@ def _claim(folder: Path, names: list[str]) -> None:
 def to_latex(table: Table) -> str:
     """A `tabular` for the booktabs package. One that floats is in a `table`, and needs adjustbox too."""
     cells = [list(map(_as_latex, row)) for row in [table.header, *table.rows]]
+    for column, title in enumerate(table.header if table.floats else ()):
+        if len(lines := wrap(title, _TITLE_WIDTH, break_long_words=False)) > 1:
+            cells[0][column] = r"\shortstack[r]{" + r" \\ ".join(map(_as_latex, lines)) + "}"
     for row, column in table.bold:
         cells[row + 1][column] = rf"{{\bfseries\boldmath {cells[row + 1][column]}}}"
     header, *rows = (" & ".join(row) + r" \\" for row in cells)
@@ -103,7 +108,15 @@ def to_latex(table: Table) -> str:
     lines.append(r"\end{tabular}")
     if table.floats:
         caption, fit = rf"\caption{{{_as_latex(table.caption)}}}", r"\begin{adjustbox}{max width=\linewidth}"
-        lines = [r"\begin{table}", r"\centering", caption, fit, *lines, r"\end{adjustbox}", r"\end{table}"]
+        lines = [
+            r"\begin{table}",
+            r"\centering",
+            caption + r"\smallskip",
+            fit,
+            *lines,
+            r"\end{adjustbox}",
+            r"\end{table}",
+        ]
     return "\n".join([*[f"% {_as_latex(table.setting)}"] * bool(table.setting), *lines, ""])
 
 
