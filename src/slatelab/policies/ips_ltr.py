@@ -73,7 +73,7 @@ def _score(policy: Counterfactual, visit: Visit, out: Reals) -> None:
 class IpsLtrSettings(LinearRankerSettings, CurveSettings):
     """A linear ranker that learns from each click, weighted by 1 over its position's examination."""
 
-    learning_rate: float = Field(0.001, gt=0, le=1e3)
+    learning_rate: float = Field(0.0001, gt=0, le=1e3)
     """The length of a step."""
     clip: float = Field(100.0, ge=1)
     """The largest weight of a click. With 1 it ignores position bias."""
