@@ -10,6 +10,7 @@ from slatelab.engine.random import Key
 from slatelab.policies.bandits.indexed import UNSEEN, Indexed
 from slatelab.policies.bandits.observations import BanditSettings, Observations
 from slatelab.policies.contract import Deployment
+from slatelab.policies.top import ByScores
 
 
 class Hoeffding(NamedTuple):
@@ -29,7 +30,7 @@ class CascadeUcbSettings(BanditSettings):
 
     exact = True
 
-    def ranker(self, stage: Deployment) -> Indexed:
+    def ranker(self, stage: Deployment) -> ByScores:
         return Indexed.of(Hoeffding(1.5), self.observations(stage.briefing), stage.briefing)
 
 

@@ -7,11 +7,10 @@ from pydantic import Field
 
 from slatelab.engine.briefing import MAX_GROUPS
 from slatelab.engine.contract import Day, Ids, Reals, Visit
-from slatelab.engine.kernels import kernel
 from slatelab.engine.random import Key
 from slatelab.policies.bandits.curve import CurveSettings
 from slatelab.policies.contract import Deployment
-from slatelab.policies.top import Top, show_top, top_propensities
+from slatelab.policies.top import ByScores, Top
 from slatelab.worlds.contract import Need
 
 _ITEM = np.dtype([("weighted", "f8"), ("shown", "f8"), ("relevance", "f8"), ("cell", "i8")])
@@ -27,7 +26,6 @@ class Controller(NamedTuple):
     examination: np.ndarray
     gain: float
     of_clicks: bool
-    top: Top
 
     def wake(self, day: Day) -> None:
         for candidate in day.arrived:
@@ -36,15 +34,12 @@ class Controller(NamedTuple):
             item["weighted"], item["shown"], item["relevance"] = 0.0, 0.0, 1.0
 
     def score_all(self, visit: Visit, out: Reals, key: Key) -> None:
-        _score(self, visit, out)
-
-    def select(self, visit: Visit, slate: Ids, key: Key) -> None:
-        _score(self, visit, self.top.scores)
-        show_top(self.top, self.top.scores, visit, slate, key)
-
-    def propensities(self, visit: Visit, slate: Ids, out: Reals) -> bool:
-        _score(self, visit, self.top.scores)
-        return top_propensities(self.top.scores, visit, slate, out)
+        for place in range(len(visit.candidates)):
+            item = self.items[np.uint32(visit.candidates[place])]
+            cell = self.cells[item["cell"]]
+            out[place] = item["relevance"] - self.gain * cell["given"] / max(
+                cell["merit"], _LEAST_MERIT * cell["size"]
+            )
 
     def update(self, visit: Visit, slate: Ids, rewards: Reals) -> None:
         for slot in range(len(slate)):
@@ -55,16 +50,6 @@ class Controller(NamedTuple):
             item["relevance"] = item["weighted"] / item["shown"]
             cell["merit"] += item["relevance"] - before
             cell["given"] += rewards[slot] if self.of_clicks else self.examination[slot]
-
-
-@kernel
-def _score(policy: Controller, visit: Visit, out: Reals) -> None:
-    for place in range(len(visit.candidates)):
-        item = policy.items[np.uint32(visit.candidates[place])]
-        cell = policy.cells[item["cell"]]
-        out[place] = item["relevance"] - policy.gain * cell["given"] / max(
-            cell["merit"], _LEAST_MERIT * cell["size"]
-        )
 
 
 class FairCoSettings(CurveSettings):
@@ -83,15 +68,14 @@ class FairCoSettings(CurveSettings):
         needed = Need.SUPPLIERS if self.groups == "supplier" else Need.FEATURES
         return super().needs() | {needed: f'groups = "{self.groups}"'}
 
-    def ranker(self, stage: Deployment) -> Controller:
+    def ranker(self, stage: Deployment) -> ByScores:
         briefing, items = stage.briefing, np.zeros(stage.briefing.candidates, _ITEM)
         cell = briefing.query_of * MAX_GROUPS + briefing.groups(self.groups)
         _, items["cell"], sizes = np.unique(cell, return_inverse=True, return_counts=True)
         items["relevance"], cells = 1.0, np.zeros(len(sizes), _CELL)  # until an item has been shown
         cells["merit"] = cells["size"] = sizes
-        return Controller(
-            items, cells, self.curve(briefing), self.gain, self.of == "impact", Top.over(briefing)
-        )
+        controller = Controller(items, cells, self.curve(briefing), self.gain, self.of == "impact")
+        return ByScores(controller, Top.over(briefing))
 
 
 SETTINGS = FairCoSettings

@@ -6,7 +6,6 @@ import numpy as np
 from pydantic import Field
 
 from slatelab.engine.contract import FREEZING, OFFLINE, Day, Ids, Reals, Visit
-from slatelab.engine.kernels import kernel
 from slatelab.engine.random import Key
 from slatelab.policies.bandits.curve import CurveSettings
 from slatelab.policies.contract import Deployment
@@ -17,7 +16,7 @@ from slatelab.policies.ranking.documents import (
     score_each,
     step,
 )
-from slatelab.policies.top import Top, show_top, top_propensities
+from slatelab.policies.top import ByScores, Top
 
 
 class Counterfactual(NamedTuple):
@@ -29,7 +28,7 @@ class Counterfactual(NamedTuple):
     deploy_days: int
     starts: np.ndarray
     every: Ids  # all candidates, where visits offer whole queries: a late page no longer lists its own
-    top: Top
+    scores: Reals  # scratch, by place
 
     def wake(self, day: Day) -> None:
         if day.visits == FREEZING or (self.deploy_days and day.number % self.deploy_days == 0):
@@ -37,19 +36,12 @@ class Counterfactual(NamedTuple):
                 self.deployed[index] = self.weights[index]
 
     def score_all(self, visit: Visit, out: Reals, key: Key) -> None:
-        _score(self, visit, out)
-
-    def select(self, visit: Visit, slate: Ids, key: Key) -> None:
-        _score(self, visit, self.top.scores)
-        show_top(self.top, self.top.scores, visit, slate, key)
-
-    def propensities(self, visit: Visit, slate: Ids, out: Reals) -> bool:
-        _score(self, visit, self.top.scores)
-        return top_propensities(self.top.scores, visit, slate, out)
+        weights = self.deployed if self.deploy_days and visit.request != OFFLINE else self.weights
+        score_each(self.documents, weights, visit, visit.candidates, out)
 
     def update(self, visit: Visit, slate: Ids, rewards: Reals) -> None:
         """A click pulls its item above each candidate that is within the margin of 1."""
-        rivals, scores = visit.candidates, self.top.scores
+        rivals, scores = visit.candidates, self.scores
         if len(self.every):
             rivals = self.every[self.starts[visit.query] : self.starts[visit.query + 1]]
         for slot in range(len(slate)):
@@ -64,12 +56,6 @@ class Counterfactual(NamedTuple):
                 step(self.documents, self.weights, visit, slate[slot], length * pulls)
 
 
-@kernel
-def _score(policy: Counterfactual, visit: Visit, out: Reals) -> None:
-    weights = policy.deployed if policy.deploy_days and visit.request != OFFLINE else policy.weights
-    score_each(policy.documents, weights, visit, visit.candidates, out)
-
-
 class IpsLtrSettings(LinearRankerSettings, CurveSettings):
     """A linear ranker that learns from each click, weighted by 1 over its position's examination."""
 
@@ -82,9 +68,9 @@ class IpsLtrSettings(LinearRankerSettings, CurveSettings):
 
     exact = True
 
-    def ranker(self, stage: Deployment) -> Counterfactual:
+    def ranker(self, stage: Deployment) -> ByScores:
         briefing, documents = stage.briefing, self.documents(stage.briefing)
-        return Counterfactual(
+        learner = Counterfactual(
             documents,
             documents.weights(),
             documents.weights(),
@@ -93,8 +79,9 @@ class IpsLtrSettings(LinearRankerSettings, CurveSettings):
             self.deploy_days,
             briefing.starts,
             np.arange(briefing.candidates * briefing.whole_queries, dtype=np.int32),
-            Top.over(briefing),
+            np.zeros(briefing.widest),
         )
+        return ByScores(learner, Top.over(briefing))
 
 
 SETTINGS = IpsLtrSettings

@@ -12,6 +12,7 @@ from slatelab.policies.bandits.curve import CurveSettings
 from slatelab.policies.bandits.indexed import UNSEEN, Indexed
 from slatelab.policies.bandits.observations import BanditSettings, Observations
 from slatelab.policies.contract import Deployment
+from slatelab.policies.top import ByScores
 
 
 class Debiased(NamedTuple):
@@ -33,7 +34,7 @@ class PbmUcbSettings(BanditSettings, CurveSettings):
 
     exact = True
 
-    def ranker(self, stage: Deployment) -> Indexed:
+    def ranker(self, stage: Deployment) -> ByScores:
         seen = self.observations(stage.briefing, self.curve(stage.briefing))
         return Indexed.of(Debiased(self.exploration), seen, stage.briefing)
 

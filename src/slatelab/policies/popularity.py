@@ -9,6 +9,7 @@ from slatelab.engine.random import Key
 from slatelab.policies.bandits.indexed import Indexed
 from slatelab.policies.bandits.observations import BanditSettings, Observations
 from slatelab.policies.contract import Deployment
+from slatelab.policies.top import ByScores
 
 
 class MostClicked(NamedTuple):
@@ -24,7 +25,7 @@ class PopularitySettings(BanditSettings):
 
     exact = True
 
-    def ranker(self, stage: Deployment) -> Indexed:
+    def ranker(self, stage: Deployment) -> ByScores:
         briefing = stage.briefing
         seen = self.observations(briefing)
         if briefing.earlier and self.start == "log":

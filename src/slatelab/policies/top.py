@@ -1,13 +1,13 @@
 """Slates and exact propensities from a score for each of a visit's candidates. Ties break at random."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from slatelab.engine.briefing import Briefing
-from slatelab.engine.contract import Ids, Reals, Visit, select, with_offer
+from slatelab.engine.contract import Day, Ids, Reals, Visit, score_all, select, update, wake, with_offer
 from slatelab.engine.kernels import kernel
-from slatelab.engine.random import Key
+from slatelab.engine.random import Key, child
 from slatelab.policies.scan import Scan
 
 
@@ -50,3 +50,30 @@ def top_propensities(scores: Reals, visit: Visit, slate: Ids, out: Reals) -> boo
             tied += scores[place] == scores[found]
         out[slot] = (above <= slot < above + tied) / tied
     return True
+
+
+class ByScores(NamedTuple):
+    """Makes a policy of a state that has only `score_all`, and perhaps `wake` and `update`."""
+
+    scorer: Any
+    top: Top
+    is_random: bool = False  # its scores are drawn
+
+    def wake(self, day: Day) -> None:
+        wake(self.scorer, day)
+
+    def score_all(self, visit: Visit, out: Reals, key: Key) -> None:
+        score_all(self.scorer, visit, out, child(key, 0))
+
+    def select(self, visit: Visit, slate: Ids, key: Key) -> None:
+        score_all(self.scorer, visit, self.top.scores[: len(visit.candidates)], child(key, 0))
+        show_top(self.top, self.top.scores, visit, slate, child(key, 1))
+
+    def propensities(self, visit: Visit, slate: Ids, out: Reals) -> bool:
+        if self.is_random:
+            return False
+        score_all(self.scorer, visit, self.top.scores[: len(visit.candidates)], np.uint64(0))
+        return top_propensities(self.top.scores, visit, slate, out)
+
+    def update(self, visit: Visit, slate: Ids, rewards: Reals) -> None:
+        update(self.scorer, visit, slate, rewards)

@@ -10,6 +10,7 @@ from slatelab.engine.random import Key, normal
 from slatelab.policies.bandits.indexed import Indexed
 from slatelab.policies.bandits.observations import BanditSettings, Observations
 from slatelab.policies.contract import Deployment
+from slatelab.policies.top import ByScores
 
 
 class SharedNormal(NamedTuple):
@@ -26,7 +27,7 @@ class SharedNormal(NamedTuple):
 class CascadeThompsonSettings(BanditSettings):
     """The top items by their mean plus their own spread times one normal draw, which all share."""
 
-    def ranker(self, stage: Deployment) -> Indexed:
+    def ranker(self, stage: Deployment) -> ByScores:
         return Indexed.of(SharedNormal(), self.observations(stage.briefing), stage.briefing, is_random=True)
 
 
