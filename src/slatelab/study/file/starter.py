@@ -12,21 +12,29 @@ import tomli_w
 from slatelab.errors import InputError
 from slatelab.files import replacing, write_table
 from slatelab.logs.incumbent import Incumbent
+from slatelab.logs.log import METRICS as AMOUNTS
 from slatelab.logs.log import Log
 from slatelab.logs.paths import Source
 from slatelab.logs.questions import simulation
 from slatelab.logs.read import read_log
 from slatelab.logs.sources import as_pandas
 from slatelab.logs.write import to_frame
-from slatelab.study.file.text import inline_toml
+from slatelab.worlds.log.loading import load_evidence
 from slatelab.worlds.log.settings import LogSettings
+from slatelab.worlds.log.traffic import Traffic
+from slatelab.worlds.slates.stage import METRICS
 
 _FILES = ("path", "events", "candidates", "item_features", "user_features")
-_MOST_VISITS_A_RUN = 100_000  # keeps the first study short
+_VISITS_A_RUN, _PAGES_A_VISIT = 50_000, 10  # the first study's runs are no longer than the larger of these
 
 _OFFERS = """\
 # reorder_only = true              # only reorder each logged page, or:
 # candidates = "candidates.csv"    # list what may be shown: item_id, by request_id or query
+"""
+_BRIEF_STRESS = """\
+scenarios = 8        # half the usual, for speed, like the next two
+steps = 3
+runs = 8
 """
 _STUDY = """\
 # Which policy deserves the A/B test? Find out with `slatelab run` and this file's name.
@@ -75,8 +83,9 @@ kind = "thompson"
 # estimator = "sklearn.ensemble.HistGradientBoostingClassifier"
 
 [stress]             # does the winner survive other assumptions? Delete this table to skip the question
-{ranges}
-"""
+"world.clicks.extra_steepness" = [-0.3, 0.3]
+"world.unseen_quality" = [0.25, 1.5]
+{sizes}"""
 
 
 def write_study(log: Source | Log, out: str | Path = "study.toml", **options: Any) -> Path:
@@ -108,25 +117,25 @@ def write_study(log: Source | Log, out: str | Path = "study.toml", **options: An
 
 def _write(out: Path, options: dict[str, Any]) -> Path:
     settings = LogSettings.checked(kind="log", **options)
-    world: Any = settings.load()
-    folder, traffic, days = out.resolve().parent, world.traffic, 14
+    evidence = load_evidence(settings)[1]
+    folder, traffic, days = out.resolve().parent, Traffic.of(evidence, settings), 14
 
     given = {key: dict(settings)[key] for key in ("path", *options) if options[key] not in ({}, [])}
     given |= {key: _as_written(options[key], folder) for key in _FILES if key in given}
     tables = {key: value for key, value in given.items() if isinstance(value, dict)}  # after the plain keys
-    incumbent = Incumbent.of(world.fitted.evidence.log)
-    answer, why = simulation(world.train, incumbent)
+    incumbent = Incumbent.of(evidence.log)
+    answer, why = simulation(evidence.train, incumbent)
     findings = [
         " ".join(incumbent.lines()),
         f"Can this log say which policy wins? {answer.capitalize()}: {why}.",
-        f"Held-out check: {world.calibration.status}. {world.calibration.message}",
-        world.withheld,
-        *world.notes,
+        evidence.split.separation().message,
     ]
     visits = f"# visits_per_day = {traffic.per_day}"
-    if traffic.per_day * days > _MOST_VISITS_A_RUN:
-        fewer = _MOST_VISITS_A_RUN // days // 1000 * 1000
+    most = max(_VISITS_A_RUN, evidence.log.pages // _PAGES_A_VISIT)
+    if is_long := traffic.per_day * days > most:
+        fewer = most // days // 100 * 100
         visits = f"visits_per_day = {fewer}    # for speed; the log has {traffic.per_day:,}"
+    money = [name for name in AMOUNTS if evidence.log.by_page(name) is not None and name not in METRICS]
     text = _STUDY.format(
         findings="".join(
             f"#\n{textwrap.fill(line, 100, initial_indent='# ', subsequent_indent='# ')}\n"
@@ -134,19 +143,17 @@ def _write(out: Path, options: dict[str, Any]) -> Path:
             if line
         ),
         days=days,
-        metrics=", ".join(name for name in world.metrics if name != "clicks"),
+        metrics=", ".join(name for name in [*money, *METRICS] if name != "clicks"),
         reading=tomli_w.dumps({key: value for key, value in given.items() if key not in tables}),
         tables="\n" + tomli_w.dumps({"world": tables}) if tables else "",
         visits=visits,
         offers="" if "candidates" in given else _OFFERS,
         slots=traffic.slots,
-        ranges="\n".join(
-            f'"world.{key}" = {inline_toml(span)}' for key, span in settings.stress_ranges().items()
-        ),
+        sizes=_BRIEF_STRESS * is_long,
     )
     with replacing(out) as draft:
         draft.write_text(text, encoding="utf-8")
-        _require_new(out)  # the fit may have taken minutes
+        _require_new(out)  # reading may have taken minutes
     return out
 
 

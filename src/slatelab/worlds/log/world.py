@@ -32,7 +32,7 @@ from slatelab.worlds.slates.survey import Survey
 from slatelab.worlds.traffic import Requests
 
 _FEWEST_RUNS = 64
-_VISITS_PER_PAGE = 32  # of the log, over all of a policy's runs
+_VISITS_PER_PAGE, _MOST_PAGES = 32, 100_000  # of the log, over all of a policy's runs
 
 
 class LogWorld(SlateWorld):
@@ -153,7 +153,8 @@ class LogWorld(SlateWorld):
 
     def usual_runs(self, days: int) -> int:
         """A run that is long beside the log has little noise beside the posterior's spread."""
-        runs = _VISITS_PER_PAGE * self.fitted.evidence.choices.visits.sum() / (days * self.traffic.per_day)
+        pages = min(self.fitted.evidence.choices.visits.sum(), _MOST_PAGES)
+        runs = _VISITS_PER_PAGE * pages / (days * self.traffic.per_day)
         return int(np.clip(runs, _FEWEST_RUNS, USUAL_RUNS))
 
     def cure(self, error: float, wanted: float) -> str | None:
