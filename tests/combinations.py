@@ -76,7 +76,7 @@ _REQUIRED = {
     "fairco": {"groups": "supplier"},
     "model": {"estimator": "sklearn.linear_model.Ridge"},
     "neural_linear": {"logging_visits": 100, "layers": [4], "epochs": 1},
-    "scores": {"path": "scores.csv"},
+    "scores": {"path": "scores.csv", "max_unmatched": 1.0},
     "template": {"template": "premium"},
 }
 KINDS = {kind: {"kind": kind} | _REQUIRED.get(kind, {}) for kind in kinds("slatelab.policies")}

@@ -208,6 +208,7 @@ def second_day(log):
 def spliced(first, second):
     """The first day of one log, and the second of the other."""
     cut, rows = second.starts[VISITS], first.present("item", "click", "reward")
+    rows["propensity"] = np.ones(cut)  # those of the second would contradict the first's pages
     return second.with_columns(
         {n: np.append(rows[n][:cut], v[cut:]) for n, v in second.present(*rows).items()}
     )

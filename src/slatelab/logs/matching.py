@@ -52,7 +52,7 @@ class Join(NamedTuple):
         lacking = np.bincount(codes[codes >= 0], minlength=len(ours)) == 0
         if min(strange := np.mean(codes < 0), lacking.mean()) > self.max_unmatched:
             raise InputError(
-                f"{self.table}: {strange:.1%} of its rows have a {key} that {self.log} lacks, such as "
+                f"{self.table}: {strange:.1%} of its rows have ids that {self.log} lacks in {key}, such as "
                 f"{theirs[codes.argmin()]!r}, and it has none for {lacking.mean():.1%} of the known ones, "
                 f"such as {str(ours[lacking.argmax()])!r}. Check the ids. If this is meant, {_ALLOW}"
             )

@@ -65,7 +65,7 @@ class FairCoSettings(CurveSettings):
     exact = impersonal = True
 
     def needs(self) -> dict[Need, str]:
-        needed = Need.SUPPLIERS if self.groups == "supplier" else Need.FEATURES
+        needed = Need.SUPPLIERS if self.groups == "supplier" else Need.ITEM_FEATURES
         return super().needs() | {needed: f'groups = "{self.groups}"'}
 
     def ranker(self, stage: Deployment) -> ByScores:

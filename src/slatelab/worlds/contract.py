@@ -49,6 +49,7 @@ class Need(Enum):
     SUPPLIERS = "a world with a [world.dynamics.suppliers] table"
     FITTED_LOG = 'a study in a world fitted to a log, world.kind = "log"'
     FEATURES = "features, as from item_features or candidates"
+    ITEM_FEATURES = "features that differ between a visit's candidates, as from item_features or candidates"
     MONEY = "a world fitted to a log with purchases, revenue or margin"
     TRUTH = "the hidden truth of a simulated world; run it in a study"
     OWN_PAGES = "clicks on the slates that it chose itself, which a log lacks; run it in a study"
@@ -111,6 +112,9 @@ class Stage(ABC):
             Need.SUPPLIERS: briefing.supplier_of is not None,
             Need.FITTED_LOG: briefing.past is not None,
             Need.FEATURES: bool(briefing.templates or briefing.tables.features.keys() - {INCUMBENT_SCORE}),
+            Need.ITEM_FEATURES: bool(
+                briefing.tables.named("item", "candidate", "offer").keys() - {INCUMBENT_SCORE}
+            ),
             Need.MONEY: bool(self.money),
             Need.TRUTH: self.simulated,
             Need.OWN_PAGES: True,

@@ -29,7 +29,7 @@ class Sizes:
 def last_day():
     kinds = ("linucb", "linear_thompson", "linear_greedy", "thompson")
     policies = {kind: {"kind": kind} for kind in kinds} | {"blind": {"kind": "linucb", "features": ["size"]}}
-    world = {"kind": Sizes, "users": USERS, "items": ITEMS, "slate": 1, "compiled": False}
+    world = {"kind": Sizes, "users": USERS, "items": ITEMS, "slate": 1}
     days = slatelab.run({"runs": 4, "days": 8, "world": world, "policies": policies}, workers=1).tables[
         "days"
     ]

@@ -69,7 +69,7 @@ class LinearRankerSettings(RankerSettings):
     """Features of items and offers, each standardised. Left out, it takes the world's own vectors, or all."""
 
     def needs(self) -> dict[Need, str]:
-        return super().needs() | {Need.FEATURES: self.kind}
+        return super().needs() | {Need.ITEM_FEATURES: self.kind}
 
     def check_features(self, tables: Tables) -> None:
         super().check_features(tables)

@@ -15,8 +15,8 @@ from slatelab.settings import Assumption
 from slatelab.worlds.attraction import Tabulated, Traits
 from slatelab.worlds.composed import SlateWorld
 from slatelab.worlds.letor.grading import GradedStage, Grades
+from slatelab.worlds.letor.options import LetorOptions
 from slatelab.worlds.letor.reading import MAX_FEATURES, Graded, made_up, read_graded
-from slatelab.worlds.letor.settings import LetorSettings
 from slatelab.worlds.slates.stage import METRICS, Parts, SlateStage
 from slatelab.worlds.slates.survey import Survey
 from slatelab.worlds.traffic import by_query
@@ -31,7 +31,7 @@ USERS = {  # by grade: the chance of a click, and of stopping after one (Oosterh
 class LetorWorld(SlateWorld):
     verdict_metric = "ndcg"
 
-    def __init__(self, settings: LetorSettings) -> None:
+    def __init__(self, settings: LetorOptions) -> None:
         self.settings, (train, test) = settings, _split(settings)
         grade, sizes = np.append(train.grade, test.grade), np.append(train.sizes, test.sizes)
         starts, asked, never = np.append(0, sizes.cumsum()), len(train.sizes), np.zeros(1, np.int64)
@@ -114,7 +114,7 @@ class LetorWorld(SlateWorld):
         ]
 
 
-def _split(settings: LetorSettings) -> tuple[Graded, Graded]:
+def _split(settings: LetorOptions) -> tuple[Graded, Graded]:
     """A held-out query with no relevant document has no nDCG, and is left out."""
     train = read_graded(settings.train) if isinstance(settings.train, Path) else made_up(settings.seed)
     if settings.test:

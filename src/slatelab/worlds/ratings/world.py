@@ -19,8 +19,8 @@ from slatelab.worlds.composed import SlateWorld
 from slatelab.worlds.feed.tastes import Tastes
 from slatelab.worlds.offers import described_items, with_described
 from slatelab.worlds.ratings.completion import Completion
+from slatelab.worlds.ratings.options import RatingsOptions
 from slatelab.worlds.ratings.reading import Ratings, made_up, read_ratings
-from slatelab.worlds.ratings.settings import RatingsSettings
 from slatelab.worlds.ratings.state import Consumers, Unconsumed, as_bits
 from slatelab.worlds.slates.stage import METRICS, Parts
 from slatelab.worlds.slates.survey import Survey
@@ -31,7 +31,7 @@ _SAMPLED_PAIRS = 4_000_000  # of a user and an item, for means
 
 
 class RatingsWorld(SlateWorld):
-    def __init__(self, settings: RatingsSettings) -> None:
+    def __init__(self, settings: RatingsOptions) -> None:
         metrics = {name: metric for name, metric in METRICS.items() if name != "regret" or settings.repeats}
         super().__init__(settings.dynamics, settings.gauges, metrics)
         self.settings, path = settings, settings.path

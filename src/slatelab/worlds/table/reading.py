@@ -11,7 +11,7 @@ from slatelab.logs.columns import plain
 from slatelab.logs.features import read_keyed
 from slatelab.worlds.contract import MAX_ITEMS
 from slatelab.worlds.offers import Described, described_items, with_described
-from slatelab.worlds.table.settings import TableSettings
+from slatelab.worlds.table.options import TableOptions
 
 MAX_CELLS = 200_000_000  # users x candidates
 _NAME = "attraction"
@@ -25,7 +25,7 @@ class Stated(NamedTuple):
     tables: Tables
 
 
-def read_stated(settings: TableSettings) -> Stated:
+def read_stated(settings: TableOptions) -> Stated:
     name = settings.path.name if settings.path else "world.attraction"
     rows, features = _from_file(settings) if settings.path else (_from_study(settings), {})
     (item, item_ids), (user, user_ids), (query, query_ids) = (
@@ -70,7 +70,7 @@ def _numbered(rows: Columns, key: str) -> tuple[np.ndarray, Any]:
     return pd.factorize(rows[key]) if key in rows else (np.zeros(len(rows[_NAME]), np.int64), None)
 
 
-def _from_study(settings: TableSettings) -> Columns:
+def _from_study(settings: TableOptions) -> Columns:
     if isinstance(lists := settings.attraction or [], list):
         return {"item_id": np.arange(len(lists)), _NAME: np.array(lists)}
     sizes = [len(values) for values in lists.values()]
@@ -83,7 +83,7 @@ def _from_study(settings: TableSettings) -> Columns:
     }
 
 
-def _from_file(settings: TableSettings) -> tuple[Columns, Columns]:
+def _from_file(settings: TableOptions) -> tuple[Columns, Columns]:
     """A row for each attraction, and those rows' features."""
     assert settings.path
     table = read_keyed(settings.path, "item_id", ("query", "user_id"), {})

@@ -14,8 +14,8 @@ from slatelab.worlds.attraction import Tabulated, Traits, logits_of, shift_for_m
 from slatelab.worlds.composed import SlateWorld
 from slatelab.worlds.slates.stage import Parts
 from slatelab.worlds.slates.survey import Survey
+from slatelab.worlds.table.options import TableOptions
 from slatelab.worlds.table.reading import read_stated
-from slatelab.worlds.table.settings import TableSettings
 from slatelab.worlds.traffic import by_query
 
 _MOST_GROUPS = 20  # users or queries by which results are broken down
@@ -25,7 +25,7 @@ _LOTS = 100_000  # among which the requests are shared out, where some come more
 class TableWorld(SlateWorld):
     verdict_metric = "total_regret"
 
-    def __init__(self, settings: TableSettings) -> None:
+    def __init__(self, settings: TableOptions) -> None:
         super().__init__(settings.dynamics, settings.gauges)
         self.settings, (values, starts, user, query, tables) = settings, read_stated(settings)
         slots = min(settings.slate, int(np.diff(starts).max()))
