@@ -1,12 +1,15 @@
 PYTHON ?= $(or $(shell command -v python$$(cat .python-version)),python3)
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-all lint
 
 demo: .venv/installed
 	$(BIN)/slatelab run feedback-loop
 
 test: .venv/installed-dev
+	$(BIN)/pytest -q -n auto --dist loadfile -m "not slow"
+
+test-all: .venv/installed-dev
 	$(BIN)/pytest -q -n auto --dist loadfile
 
 lint: .venv/installed-dev

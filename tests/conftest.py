@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from hypothesis import settings
 import slatelab
 from slatelab.cli import main
 
+gc.set_threshold(200_000)  # compiling makes many small objects, and collecting them took a tenth of the time
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

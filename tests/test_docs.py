@@ -39,7 +39,8 @@ def test_examples_run(page, tmp_path, monkeypatch, cli):
             exec(compile(text, page.name, "exec"), names)
         elif language == "console":
             for line in re.findall(r"^\$ slatelab (.*)", text, re.MULTILINE):
-                code, _, err = cli(*shlex.split(line, comments=True))
+                fewer = ["--pages", 20_000] * line.startswith("sample")
+                code, _, err = cli(*shlex.split(line, comments=True), *fewer)
                 assert code == 0, err
 
 

@@ -52,7 +52,9 @@ def python(*arguments, **variables):
     return subprocess.run(line, capture_output=True, text=True, cwd=root, env=os.environ | variables)
 
 
-@pytest.mark.parametrize("text", [FEED, STOREFRONT], ids=["feed", "storefront"])
+@pytest.mark.parametrize(
+    "text", [FEED, pytest.param(STOREFRONT, marks=pytest.mark.slow)], ids=["feed", "storefront"]
+)
 def test_a_study_in_the_simulator_equals_the_cpus(extra, study, cli, text):
     simulated = python("-m", "slatelab", *study(text), "--device", "cuda", NUMBA_ENABLE_CUDASIM="1")
     assert simulated.returncode == 0, simulated.stderr
@@ -60,6 +62,7 @@ def test_a_study_in_the_simulator_equals_the_cpus(extra, study, cli, text):
     assert ours == theirs
 
 
+@pytest.mark.slow
 def test_the_benchmark_runs_without_large_wheels(extra):
     done = python("-c", WITHOUT_LARGE_WHEELS, "--runs=2", "--days=1", NUMBA_ENABLE_CUDASIM="1")
     assert done.returncode == 0, done.stderr

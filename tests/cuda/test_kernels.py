@@ -48,6 +48,7 @@ def test_feed(kernels):
     assert_compiled(kernels, 3)
 
 
+@pytest.mark.slow
 def test_the_given_worlds_with_their_baselines_and_metrics(kernels):
     table = {"kind": "table", "attraction": [0.4, 0.3, 0.1, 0.2], "slate": 2, "visits_per_day": 30}
     letor = {"kind": "letor", "train": "made-up", "visits_per_day": 30}
@@ -61,6 +62,7 @@ def test_the_given_worlds_with_their_baselines_and_metrics(kernels):
     assert_compiled(kernels, 8, byte_loads=200)
 
 
+@pytest.mark.slow
 def test_every_dynamic_with_late_feedback(kernels):
     dynamics = {name: {} for name in ("satiation", "drift", "churn", "social")} | {
         "turnover": {"rate": 0.1},
@@ -71,6 +73,7 @@ def test_every_dynamic_with_late_feedback(kernels):
     assert_compiled(kernels, 1, byte_loads=200)  # the catalogue's flags and the waiting clicks are bytes
 
 
+@pytest.mark.slow
 def test_rules_on_a_feature_bandit_that_learns_from_money(kernels, shop_world):
     rules = {"rerank": "score - 0.01 * rank * high_margin", "at_most": {"brand": 2}, "diversity": 0.1}
     policy = {"kind": "linear_thompson", "features": ["price", "text_match"], "reward": "margin"} | rules
@@ -88,6 +91,7 @@ def test_fitted_world(kernels, tmp_path):
     assert_compiled(kernels, 1)
 
 
+@pytest.mark.slow
 def test_storefront_with_a_catalogue_drawn_for_each_run(kernels):
     world = {"kind": "storefront", "products": 200, "visits_per_day": 300}
     assert_as_on_cpu(world, LINEAR | {"premium": {"kind": "template", "template": "premium"}})

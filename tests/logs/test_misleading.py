@@ -67,6 +67,7 @@ def test_the_pages_click_count_is_found_where_every_page_has_a_click():
 @pytest.mark.parametrize("count", [40, 400, 8000])
 @pytest.mark.parametrize(("slots", "steepness"), [(1, 0), (5, 0), (5, 0.7), (20, 0.1)])
 @pytest.mark.parametrize(("level", "slope"), [(-3, 4), (-1, 3), (1, 2)])
+@pytest.mark.slow
 def test_a_strong_honest_feature_passes(count, slots, steepness, level, slope):
     frame = pages(count, slots, level, slope, steepness)
     signal = frame.signal

@@ -125,3 +125,11 @@ def test_init_writes_any_name_so_that_it_reads_back(cli, small):
     assert (world.path, world.columns, world.first_position) == (log, {"item_id": name}, 1)
     assert world.holdout == 0.2
     assert "already exists" in cli("init", log).err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", bundled_studies())
+def test_every_bundled_study_runs(name, cli, tmp_path):
+    code, out, err = cli("run", name, "--set", "runs=2", "--out", tmp_path)
+    assert code == 0, err
+    assert "report.html" in out

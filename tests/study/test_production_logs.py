@@ -144,6 +144,7 @@ def test_reordering_a_personalised_page_gains_what_it_truly_does(run, search):
 
 
 @pytest.mark.parametrize("policy", ["greedy", "scores"])
+@pytest.mark.slow
 def test_upworthys_best_arms_so_far_are_forecast_to_earn_what_they_went_on_to(run, real_logs, policy):
     paths = [real_logs / "upworthy" / f"{half}_half.csv.gz" for half in ("first", "second")]
     first, second = (pd.read_csv(path).eval("score = clicks / impressions") for path in paths)
@@ -208,6 +209,7 @@ def test_each_device_keeps_its_page_length_and_its_examination_curve(run, rng):
         assert_covers(lifts[device], ours[desktop == number].sum() / theirs[desktop == number].sum() - 1)
 
 
+@pytest.mark.slow
 def test_the_lift_on_ranklens_agrees_with_its_shuffled_pages(run, real_logs):
     """The shuffle puts a film where the rival would 1 time in 24, which weighs it with no click model."""
     log = pd.read_csv(real_logs / "ranklens" / "impressions.csv.gz").assign(shuffled=True)
