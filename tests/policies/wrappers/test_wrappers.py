@@ -13,6 +13,7 @@ from slatelab.engine.contract import Day, wake
 from slatelab.engine.random import root_key
 from slatelab.policies.contract import Deployment
 from slatelab.policies.wrappers.exposure import decompose, fair_positions
+from slatelab.policies.wrappers.item_exposure import fair_lottery
 from slatelab.policies.wrappers.settings import RankerSettings
 from tests.playing import visit_of
 
@@ -199,3 +200,16 @@ def test_suppliers_share_attention_equally_however_many_items_they_have():
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(slatelab.InputError, match=message):
         slatelab.run({"world": {"kind": "feed"}, "policies": {"a": {"kind": "greedy"} | settings}})
+
+
+@given(st.integers(1, 8), st.integers(0, 30), st.floats(0, 1), st.floats(0, 3), st.integers(0, 2**32))
+def test_the_lottery_for_items_equals_the_linear_programs_answer(slots, spare, fairness, skew, seed):
+    rng, items = np.random.default_rng(seed), slots + spare
+    merit, attention = np.exp(skew * rng.normal(size=items)), rng.choice([0.1, 0.3, 0.35, 1.0], slots)
+    due = fairness * merit / merit.sum()
+    slates, shares = fair_lottery(merit, attention, due)
+    assert all(len(set(slate)) == slots for slate in slates)
+    ours = np.bincount(slates.ravel(), np.outer(shares, attention).ravel(), items)
+    theirs = fair_positions(merit, attention, np.arange(items), due) @ attention
+    assert merit @ ours == pytest.approx(merit @ theirs, rel=1e-5)
+    assert (ours >= np.minimum(theirs, due * attention.sum()) - 1e-5).all()

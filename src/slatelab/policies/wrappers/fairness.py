@@ -1,4 +1,4 @@
-"""Fair exposure: slates are drawn from a plan, which a linear program renews between visits."""
+"""Fair exposure: slates are drawn from a plan, which Python renews between visits."""
 
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from slatelab.engine.ordering import holds
 from slatelab.engine.random import Key, child, uniform
 from slatelab.policies.items.counts import Counts, count, overnight
 from slatelab.policies.wrappers.exposure import decompose, fair_positions
+from slatelab.policies.wrappers.item_exposure import fair_lottery
 from slatelab.stats.shrinkage import smoothed_rate
 
 _FIRST_PLAN = 16  # visits; plans then come at doubling intervals, up to the usual one
@@ -124,10 +125,17 @@ class Fair(NamedTuple):
         items, merit = items[chosen], merit[chosen]
 
         slots = min(len(items), self.slates.shape[2])
-        group = np.unique(self.group[items], return_inverse=True)[1]
+        group = (
+            np.unique(self.group[items], return_inverse=True)[1]
+            if self.every_group
+            else np.arange(len(items))
+        )
         claim = np.bincount(group, merit) if self.by_merit else np.ones(group.max() + 1)
-        positions = fair_positions(merit, counts.weights[:slots], group, self.fairness * claim / claim.sum())
-        slates, shares = decompose(positions)
+        attention, due = counts.weights[:slots], self.fairness * claim / claim.sum()
+        if self.every_group:
+            slates, shares = decompose(fair_positions(merit, attention, group, due))
+        else:
+            slates, shares = fair_lottery(merit, attention, due)
         self.slates[query], self.cumulative[query] = -1, 1.0
         self.slates[query, : len(slates), :slots] = items[slates]
         self.cumulative[query, : len(slates) - 1] = np.cumsum(shares)[:-1]
@@ -137,6 +145,8 @@ class Fair(NamedTuple):
         """The inner policy's favourites, then the best by merit, and perhaps each group's best as well."""
         lots = np.random.default_rng(self.next_plan).random(len(items))
         order = np.lexsort((lots, -merit, -self.votes[items]))
+        if not self.every_group:
+            return order[: self.size]
         best_of_group = np.sort(np.unique(self.group[items[order]], return_index=True)[1])
-        further = best_of_group[best_of_group >= self.size][: self.size * self.every_group]
+        further = best_of_group[best_of_group >= self.size][: self.size]
         return np.append(order[: self.size], order[further])
