@@ -105,7 +105,7 @@ def test_losing_every_worker_stops_with_a_message(cluster, small, monkeypatch):
     client, workers = cluster
     monkeypatch.setattr("slatelab.study.execution.cluster._PATIENCE", 2)
     text = StudyText.read(small, {"runs": 300, "days": 300})
-    runner = Runner(scheduler=client, progress=lambda *_: [worker.kill() for worker in workers])
+    runner = Runner(scheduler=client, progress=lambda _, __, total: total and [w.kill() for w in workers])
     with pytest.raises(RunError, match="has had no worker for 2 seconds"):
         run_study(text, plan(text), runner)
 

@@ -1,9 +1,9 @@
 """The progress of a study, in the terminal."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from threading import Timer
 
 from rich import progress
 from rich.console import Console
@@ -21,22 +21,32 @@ def progress_bar() -> Iterator[Progress]:
     bar = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
-        progress.MofNCompleteColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
         progress.TimeRemainingColumn(),
         console=console,
         transient=True,
         refresh_per_second=4,
         redirect_stdout=False,
     )
-    line, start = bar.add_task(""), time.monotonic()
+    line, later = bar.add_task("reading", total=None), Timer(_QUIET_SECONDS, bar.start)
 
     def report(task: str, done: int, total: int) -> None:
-        bar.update(line, description=task if done else "compiling", completed=done, total=total)
-        if is_watched and time.monotonic() - start > _QUIET_SECONDS:
-            bar.start()
+        """With a total of 0, the length of the task is not known."""
+        nonlocal line
+        name = task if done or not total else "compiling"
+        if name != bar.tasks[-1].description:
+            bar.remove_task(line)
+            line = bar.add_task(name, total=total or None)
+        bar.update(line, completed=done)
 
+    if is_watched:
+        later.start()
     try:
         yield report
     finally:
+        if is_watched:
+            later.cancel()
+            later.join()
         if bar.live.is_started:
             bar.stop()

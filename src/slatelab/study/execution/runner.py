@@ -48,6 +48,7 @@ class Runner:
         """The loaded world, which is kept for later requests."""
         key = key_of(settings)
         if key not in self._worlds:
+            self.progress("making the world", 0, 0)
             self._worlds[key] = settings.load()
         return self._worlds[key]
 

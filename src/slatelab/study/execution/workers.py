@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryDirectory
-from threading import Event
+from threading import Event, Thread
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from slatelab.study.file.estimators import EstimatorStudy
 from slatelab.worlds.contract import Measures, World
 
 _BATCH_SECONDS = 0.3  # long enough to hide the cost of a task, and short enough to lose nothing that matters
+_PATIENCE = 1.0  # seconds for which a stop waits
 
 
 class Played(NamedTuple):
@@ -100,8 +101,11 @@ class Threads(Workers):
         return self.executor.submit(partial(play_batch, stopped=self.stopping.is_set), *batch)
 
     def stop(self) -> None:
+        """A thread that is compiling cannot be stopped. It ends by itself, and plays nothing."""
         self.stopping.set()
-        self.executor.shutdown(cancel_futures=True)
+        closing = Thread(target=self.executor.shutdown, kwargs={"cancel_futures": True}, daemon=True)
+        closing.start()
+        closing.join(_PATIENCE)
 
 
 class Processes(Workers):
