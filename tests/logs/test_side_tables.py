@@ -43,7 +43,7 @@ def study(log, policy, **world):
 
 
 @pytest.mark.parametrize(
-    ("key", "how"), zip(["query", "item_id", "user_id", "request_id"], RESPELT, strict=True)
+    ("key", "how"), list(zip(["query", "item_id", "user_id", "request_id"], RESPELT, strict=True))
 )
 def test_ids_in_another_spelling_are_refused_with_examples(log, key, how):
     table = respelt(log[list({key, "item_id"})].drop_duplicates().assign(score=1.0), key, how)

@@ -2,7 +2,9 @@
 
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
+from importlib import metadata
 from types import ModuleType
 
 import numpy as np
@@ -15,10 +17,18 @@ def library_stamp(names: Iterable[str]) -> str:
     loaded = [
         name for name in sorted(names) if name in sys.modules and not name.startswith(("slatelab", "__"))
     ]
-    versions = [getattr(sys.modules[name.partition(".")[0]], "__version__", None) for name in loaded]
+    versions = [version_of(name.partition(".")[0]) for name in loaded]
     return digest(
         versions, [_as_imported(name, id(getattr(sys.modules[name], "__spec__", 0))) for name in loaded]
     )
+
+
+def version_of(package: str) -> object:
+    """The version that it states, or else the one that is installed under its name."""
+    module = sys.modules.get(package)
+    with suppress(metadata.PackageNotFoundError):
+        return module and (vars(module).get("__version__") or metadata.version(package))
+    return None
 
 
 @cache

@@ -13,6 +13,7 @@ import numpy as np
 
 from slatelab.engine.sources import digest
 from slatelab.errors import unknown
+from slatelab.plugins.inputs import version_of
 from slatelab.plugins.settings import read_code
 from slatelab.plugins.source import describe
 
@@ -58,7 +59,7 @@ class Estimator:
         takes, prefix = inspect.signature(last.fit).parameters, f"{step}__" * bool(step)
         groups = next((prefix + name for name in ("qid", "group_id", "group") if name in takes), None)
         classifies = hasattr(last, "predict_proba") or hasattr(last, "decision_function")
-        pickled, version = cloudpickle.dumps(instance), getattr(sys.modules.get(library), "__version__", "")
+        pickled, version = cloudpickle.dumps(instance), version_of(library)
         return Estimator(
             owner.__name__,
             pickled,
