@@ -130,6 +130,6 @@ def test_init_writes_any_name_so_that_it_reads_back(cli, small):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", bundled_studies())
 def test_every_bundled_study_runs(name, cli, tmp_path):
-    code, out, err = cli("run", name, "--set", "runs=2", "--out", tmp_path)
+    code, out, err = cli("run", name, "--set", "runs=2", "--export", "--out", tmp_path)
     assert code == 0, err
     assert "report.html" in out

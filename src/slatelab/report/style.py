@@ -120,12 +120,17 @@ def band(
 ) -> None:
     """A curve with its interval."""
     axes.fill_between(x, interval.low, interval.high, color=colour, alpha=0.18, linewidth=0)
-    every = None if marked or len(x) <= 8 else (0.02 * len(axes.lines), 0.17)  # staggered along the curve
-    axes.plot(x, interval.mean, linewidth=1.4, ms=4, markevery=every, **look(colour))
+    curve(axes, x, interval.mean, colour, marked)
+
+
+def curve(axes: Axes, x: Sequence[float] | np.ndarray, y: Any, colour: str, marked: bool = False) -> None:
+    step = 1 if marked or len(x) <= 8 else -(-len(x) // 6)
+    every = (len(axes.lines) * max(1, step // 8) % step, step)  # staggered along the curve
+    axes.plot(x, y, linewidth=1.4, ms=4, markevery=every, **look(colour))
 
 
 def look(colour: str, line: bool = True) -> dict[str, Any]:
-    return _LOOKS[colour] | ({} if line else {"linestyle": "none"})
+    return _LOOKS.get(colour, {"color": colour}) | ({} if line else {"linestyle": "none"})
 
 
 def panels(drawn: Figure, count: int) -> list[Axes]:

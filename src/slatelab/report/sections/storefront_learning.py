@@ -104,13 +104,6 @@ def _draw_traces(comparison: Comparison, names: list[str], figure: Figure) -> No
     for name, axes in panels(figure, names):
         traces = np.median(comparison.samples[name].details["covariance_trace"][:, 1:], axis=0)
         for trace, colour in zip(np.where(traces > 0, traces, np.nan).T, palette.values(), strict=True):
-            axes.plot(
-                window_edges(comparison)[1:-1],
-                np.log10(trace),
-                linewidth=1.3,
-                ms=4,
-                markevery=0.17,
-                **style.look(colour),
-            )
+            style.curve(axes, window_edges(comparison)[1:-1], np.log10(trace), colour)
         axes.set(xlabel="visit", ylabel="log10 of the trace")
     style.legend(figure, palette)
