@@ -141,9 +141,8 @@ def match(
         elif theirs:
             claim(ours, [theirs])
     if "user_id" in schema.keys() - mapping.keys():
-        claim(
-            "user_id", ["user_pseudo_id"]
-        )  # beside it, Google Analytics's user_id is only for those signed in
+        # Beside it, Google Analytics's user_id is only for those signed in.
+        claim("user_id", ["user_pseudo_id"])
     for ours, column in schema.items():
         for names in [ours], column.synonyms.split(), *([guess] for guess in column.guesses.split()):
             if ours not in found and ours not in mapping:

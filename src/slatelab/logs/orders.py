@@ -4,8 +4,9 @@ import numpy as np
 
 from slatelab.logs.ids import fingerprints
 from slatelab.logs.sheet import Sheet
+from slatelab.logs.values import NOTHING
 
-_NO_ID = "('', '-', '-1', 'na', 'n/a', 'nan', 'null', 'none', 'undefined', 'unknown', '(not set)', '\\n')"
+_NO_ID = f"({NOTHING}, '-1', 'undefined', 'unknown')"
 
 
 def has_order_id(sheet: Sheet) -> np.ndarray:

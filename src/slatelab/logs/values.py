@@ -10,7 +10,7 @@ from slatelab.logs.times import times
 
 _YES, _NO = "('true', 'yes', 't', 'y', 'wahr', 'vrai')", "('false', 'no', 'f', 'n', 'falsch', 'faux')"
 _UNAMBIGUOUS = "save the file with commas between cells, decimal points and no thousands marks"
-_NOTHING = "('', 'na', 'n/a', 'nan', 'null', 'none', '\\n', '-', '(not set)')"
+NOTHING = "'', 'na', 'n/a', 'nan', 'null', 'none', '\\n', '-', '(not set)'"
 _NUMERIC = r"'[\s\pZ\p{Sc}(+-]*([\d.,\s\pZ]+(e[-+]?\d+)?[\s\pZ\p{Sc}%)]*|inf|infinity)|#.*[!?]|#n/a'"
 _DATE = r"'\d{1,4}\.\d\d?\.\d{1,4}'"
 
@@ -20,7 +20,7 @@ def parse(sheet: Sheet, name: str, column: Column) -> np.ndarray:
     if column.kind == "any":
         word = f'lower(trim("{name}"))'
         if sheet.any(
-            f"{word} NOT IN {_NOTHING} AND {word} NOT SIMILAR TO {_NUMERIC} OR {word} SIMILAR TO {_DATE}"
+            f"{word} NOT IN ({NOTHING}) AND {word} NOT SIMILAR TO {_NUMERIC} OR {word} SIMILAR TO {_DATE}"
         ):
             return parse(sheet, name, column._replace(kind="id", blank=""))
         return numbers(sheet, name, column._replace(blank=np.nan))
@@ -43,7 +43,7 @@ def numbers(sheet: Sheet, name: str, column: Column) -> np.ndarray:
         values = sheet.array(f"""coalesce(CASE WHEN "{name}" IS NULL THEN NULL WHEN {word} IN {_YES} THEN 1
             WHEN {word} IN {_NO} THEN 0 ELSE {_spelled(sheet, name, column)} END, 'NaN')""")
         if column.blank is not None:
-            empty = sheet.array(f"{word} IN {_NOTHING}")
+            empty = sheet.array(f"{word} IN ({NOTHING})")
             values[empty] = column.blank
     if column.kind == "flag":
         wrong = (values != 0) & (values != 1) & ~empty

@@ -17,7 +17,7 @@ def library_stamp(names: Iterable[str]) -> str:
     loaded = [
         name for name in sorted(names) if name in sys.modules and not name.startswith(("slatelab", "__"))
     ]
-    versions = [version_of(name.partition(".")[0]) for name in loaded]
+    versions = [version_of(package) for package in sorted({name.partition(".")[0] for name in loaded})]
     return digest(
         versions, [_as_imported(name, id(getattr(sys.modules[name], "__spec__", 0))) for name in loaded]
     )

@@ -125,21 +125,22 @@ class Fair(NamedTuple):
         items, merit = items[chosen], merit[chosen]
 
         slots = min(len(items), self.slates.shape[2])
-        group = (
-            np.unique(self.group[items], return_inverse=True)[1]
-            if self.every_group
-            else np.arange(len(items))
-        )
-        claim = np.bincount(group, merit) if self.by_merit else np.ones(group.max() + 1)
-        attention, due = counts.weights[:slots], self.fairness * claim / claim.sum()
+        attention = counts.weights[:slots]
         if self.every_group:
+            group = np.unique(self.group[items], return_inverse=True)[1]
+            due = self._due(np.bincount(group, merit))
             slates, shares = decompose(fair_positions(merit, attention, group, due))
         else:
-            slates, shares = fair_lottery(merit, attention, due)
+            slates, shares = fair_lottery(merit, attention, self._due(merit))
         self.slates[query], self.cumulative[query] = -1, 1.0
         self.slates[query, : len(slates), :slots] = items[slates]
         self.cumulative[query, : len(slates) - 1] = np.cumsum(shares)[:-1]
         self.votes[span], self.unplanned[span] = 0.0, ~counts.on_sale[span]
+
+    def _due(self, merit: np.ndarray) -> np.ndarray:
+        """The least share of exposure for each item, or each group."""
+        claim = merit if self.by_merit else np.ones(len(merit))
+        return self.fairness * claim / claim.sum()
 
     def _candidate_set(self, items: np.ndarray, merit: np.ndarray) -> np.ndarray:
         """The inner policy's favourites, then the best by merit, and perhaps each group's best as well."""
