@@ -2,7 +2,11 @@
 
 import numpy as np
 
+from slatelab.engine.kernels import kernel
+from slatelab.engine.marks import prefetch
+
 _CACHE_LINE = 64
+_MOST_LINES = 48
 _HUGE_PAGE = 2 << 20
 
 
@@ -13,3 +17,15 @@ def aligned_zeros(count: int, dtype: np.dtype) -> np.ndarray:
     block = np.zeros(size + 2 * boundary, np.uint8)
     start = -block.ctypes.data % boundary
     return block[start : start + size].view(dtype)
+
+
+@kernel
+def prefetch_stretch(array: np.ndarray, first: int, end: int) -> None:
+    """Starts loading `array[first:end]`, unless that is long."""
+    stride = array.strides[0]
+    if 0 < (end - first) * stride <= _MOST_LINES * _CACHE_LINE:
+        index, step = first, max(int(_CACHE_LINE / stride), 1)
+        while index < end:
+            prefetch(array, index)
+            index += step
+        prefetch(array, end - 1)

@@ -5,7 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from slatelab.engine.contract import Day, Ids, Visit, plain_visit
+from slatelab.engine.kernels import kernel
+from slatelab.engine.marks import prefetch
+from slatelab.engine.memory import prefetch_stretch
 from slatelab.engine.random import Key, below, child
+
+AHEAD = 3  # visits: how early a request starts to load
+_CACHED = 2000  # so few requests stay in the processor's cache
 
 REQUEST = np.dtype(
     [("first", "i8"), ("end", "i8"), *((name, "i4") for name in ("query", "user", "group", "slots"))]
@@ -43,14 +49,29 @@ class Requests(NamedTuple):
         return Day(day, self.visits[day], self.offers[:0], self.offers[:0])
 
     def arrive(self, number: int, day: int, turn: int) -> Visit:
-        row = self.first + number
-        if self.key:
-            row = below(child(self.key, number), len(self.among) or len(self.requests))
-            row = self.among[row] if len(self.among) else row
+        row = row_of(self, number)
+        if self.key and len(self.requests) > _CACHED:
+            prefetch(self.among, _lot(self, number + AHEAD + 1))
+            prefetch(self.requests, row_of(self, number + AHEAD))
+            following = self.requests[row_of(self, number + 1)]
+            prefetch_stretch(self.offers, following["first"], following["end"])
         like, features = self.requests[row], self.features[min(row, len(self.features) - 1)]
         user, query, group, slots = like["user"], like["query"], like["group"], like["slots"]
         candidates = self.offers[like["first"] : like["end"]]
         return Visit(number, day, user, query, group, slots, candidates, features, row, features[:0], True)
+
+
+@kernel
+def row_of(traffic: Requests, number: int) -> int:
+    """The request of this visit."""
+    if not traffic.key:
+        return traffic.first + number
+    return traffic.among[_lot(traffic, number)] if len(traffic.among) else _lot(traffic, number)
+
+
+@kernel
+def _lot(traffic: Requests, number: int) -> int:
+    return below(child(traffic.key, number), len(traffic.among) or len(traffic.requests))
 
 
 def by_query(query: np.ndarray, starts: np.ndarray, slots: int, visits: np.ndarray) -> Requests:

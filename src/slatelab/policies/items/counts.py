@@ -6,6 +6,7 @@ import numpy as np
 
 from slatelab.engine.contract import Day, Ids, Reals, Visit
 from slatelab.engine.kernels import cold_kernel, kernel
+from slatelab.engine.memory import prefetch_stretch
 
 
 class Counts(NamedTuple):
@@ -17,6 +18,18 @@ class Counts(NamedTuple):
     weights: np.ndarray  # what an impression adds to trials, by position
     cascade: bool  # positions below the last click count for nothing
     retention: float  # the share of the evidence that outlasts a night
+
+
+@kernel
+def prefetch_query(counts: Counts, query: int) -> tuple[int, int]:
+    """Starts loading its counts, and returns the bounds of its candidates; or none, if it is the only query."""
+    if len(counts.totals) == 1:
+        return 0, 0
+    first, last = counts.starts[query], counts.starts[query + 1]
+    prefetch_stretch(counts.clicks, first, last)
+    prefetch_stretch(counts.trials, first, last)
+    prefetch_stretch(counts.on_sale, first, last)
+    return first, last
 
 
 @kernel

@@ -10,11 +10,11 @@ import numpy as np
 
 from slatelab.engine.contract import Day, Ids, Reals, Visit
 from slatelab.engine.kernels import cold_kernel, kernel
-from slatelab.engine.memory import aligned_zeros
+from slatelab.engine.memory import aligned_zeros, prefetch_stretch
 from slatelab.engine.random import Key, child
 from slatelab.policies.items import tournament
 from slatelab.policies.items.bounds import bound, bound_propensities, insert, line, shuffle_ties, time_of
-from slatelab.policies.items.counts import Counts, count, overnight
+from slatelab.policies.items.counts import Counts, count, overnight, prefetch_query
 
 _QUERY = np.dtype([("built", "?"), ("front", "i8"), ("time", "f8"), ("key", "u8")], align=True)
 
@@ -43,6 +43,9 @@ class Leaders(NamedTuple):
         return bound(self.counts, self.optimism, visit.query, item)
 
     def select(self, visit: Visit, slate: Ids, key: Key) -> None:
+        first, last = prefetch_query(self.counts, visit.query)
+        prefetch_stretch(self.fronts, first, last)
+        prefetch_stretch(self.trees, 2 * first, 2 * last)
         first, tree = _tree(self, visit.query)
         query, front, scores = self.queries[visit.query], self.fronts[first:], self.scores
         time = query["time"] = time_of(self.counts, self.optimism, visit.query)

@@ -15,11 +15,11 @@ import numpy as np
 from slatelab.engine.contract import Day, Ids, Reals, Visit
 from slatelab.engine.kernels import cold_kernel, kernel
 from slatelab.engine.marks import prefetch
-from slatelab.engine.memory import aligned_zeros
+from slatelab.engine.memory import aligned_zeros, prefetch_stretch
 from slatelab.engine.ordering import put_best_first
 from slatelab.engine.random import Key, child, exponential
 from slatelab.policies.items import beta_tail
-from slatelab.policies.items.counts import Counts, count, overnight
+from slatelab.policies.items.counts import Counts, count, overnight, prefetch_query
 from slatelab.policies.items.threshold import THRESHOLD, move, must_move
 
 _STEP = math.log(2)  # level j proposes each of its candidates with chance exp(-j * _STEP)
@@ -72,6 +72,9 @@ class Sampler(NamedTuple):
 
     def select(self, visit: Visit, slate: Ids, key: Key) -> None:
         edges, threshold = self.edges[visit.query], self.thresholds[visit.query]
+        first, end = prefetch_query(self.counts, visit.query)
+        prefetch_stretch(self.order, first, end)
+        prefetch_stretch(self.arms, first, end)
         likely, passed = _draw_likely(self, edges, threshold, child(key, 0))
         proposed = _propose(self, edges, likely, child(key, 1))
         passed += _accept(self, threshold, likely, proposed, child(key, 2))

@@ -17,11 +17,12 @@ from slatelab.stats.power import LogNoise
 from slatelab.worlds.attraction import Traits
 from slatelab.worlds.composed import SlateWorld
 from slatelab.worlds.contract import USUAL_RUNS, Gauge, Metric
+from slatelab.worlds.log.attraction import Fitted
 from slatelab.worlds.log.calibration import check
 from slatelab.worlds.log.cures import cure
 from slatelab.worlds.log.describe import assumptions, notes, rests_on
 from slatelab.worlds.log.loading import load_fitted
-from slatelab.worlds.log.model.offers import Effects, Fitted, pair_log_odds
+from slatelab.worlds.log.model.offers import Effects, Offers, pair_log_odds
 from slatelab.worlds.log.money import amounts_of
 from slatelab.worlds.log.noise import noise_in
 from slatelab.worlds.log.options import LogOptions
@@ -102,11 +103,11 @@ class LogWorld(SlateWorld):
         requests = Requests(
             traffic.requests, traffic.offers, features, traffic.visits(days), among=traffic.served
         )
-        model = fitted.specification
+        drawn, model = requests._replace(key=root_key(seed, run, "traffic")), fitted.specification
         known = model.design, effects, traffic.pages, traffic.like, model.score[traffic.rows], self.assumed
 
         def attraction(users: np.ndarray | None = None) -> Fitted:
-            return Fitted(*known, np.zeros(model.variables))
+            return Fitted(*known, clicks.satisfaction, drawn, Offers.empty(model.design, traffic.slots))
 
         def best_clicks() -> float:
             if (seed, draw) not in self._best_clicks:
@@ -116,7 +117,7 @@ class LogWorld(SlateWorld):
 
         return Parts(
             briefing,
-            requests._replace(key=root_key(seed, run, "traffic")),
+            drawn,
             attraction,
             clicks,
             partial(self._traits, effects),

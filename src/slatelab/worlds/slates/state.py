@@ -7,6 +7,7 @@ import numpy as np
 from slatelab.clicks.state import ClickModel, attend, click
 from slatelab.engine.contract import Day, Page, Reals, Traffic, Visit, arrive, open_day, wake
 from slatelab.engine.kernels import kernel
+from slatelab.engine.marks import prefetch
 from slatelab.engine.random import Key, child
 from slatelab.worlds.attraction import Attraction, attract, react
 from slatelab.worlds.slates.orders import Orders, buy
@@ -57,7 +58,13 @@ class Slates(NamedTuple):
 
 @kernel
 def show(world: Slates, visit: Visit, page: Page, offsets: Reals, outcomes: Reals) -> int:
+    fitted = range(len(page.slate) if len(world.unsupported) else 0)  # such a world outgrows the cache
+    for slot in fitted:
+        prefetch(world.exposure.item_of, page.slate[slot])
+        prefetch(world.unsupported, page.slate[slot])
     attract(world.attraction, visit, page, offsets)
+    for slot in fitted:
+        prefetch(world.exposure.items, world.exposure.item_of[page.slate[slot]])
     click(world.clicks, page, child(world.key, visit.number))
     react(world.attraction, visit, page)
     exposure, clicked, expected, first_today = world.exposure, 0.0, 0.0, 0
@@ -72,7 +79,7 @@ def show(world: Slates, visit: Visit, page: Page, offsets: Reals, outcomes: Real
     outcomes[CLICKS] += clicked
     outcomes[EXPECTED_CLICKS] += expected
     exposure.distinct[visit.day] += first_today
-    for slot in range(len(page.slate) if len(world.unsupported) else 0):
+    for slot in fitted:
         candidate = np.uint32(page.slate[slot])
         outcomes[ATTENTION] += page.attention[slot]
         outcomes[UNSUPPORTED] += page.attention[slot] * world.unsupported[candidate]

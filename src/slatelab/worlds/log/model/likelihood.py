@@ -23,14 +23,15 @@ from slatelab.worlds.log.model.browsing import (
 )
 from slatelab.worlds.log.model.offers import (
     DEPTH,
+    OMITTED,
     RANK,
     Design,
     Effects,
-    as_left_out,
-    as_shown,
+    Offers,
+    add_choice,
     chance_shown,
     describe,
-    log_odds,
+    set_log_odds,
 )
 
 STEP = 1e-5  # of a habit, for its derivative
@@ -112,7 +113,7 @@ class Layout(NamedTuple):
 
 class Scratch(NamedTuple):
     rows: np.ndarray  # ROW records
-    variables: np.ndarray
+    offers: Offers
     terms: np.ndarray  # (2, positions, terms): if shown, and if left out
     slopes: np.ndarray  # (positions, terms + habits)
     loadings: np.ndarray  # (2, positions, dimensions + 1): two rows' errors covary by [0, one] . [1, other]
@@ -125,7 +126,7 @@ class Scratch(NamedTuple):
         slopes = np.zeros((positions, terms + len(point.slots) - 1))
         return Scratch(
             np.zeros(positions, ROW),
-            np.zeros(point.design.foreseen.shape[1]),
+            Offers.empty(point.design, positions),
             np.zeros((2, positions, terms)),
             slopes,
             np.zeros((2, positions, shared)),
@@ -170,14 +171,13 @@ def forecast(pages: Observed, point: Point, scratch: Scratch, chances: Reals, at
 @kernel
 def _describe_page(pages: Observed, page: int, point: Point, scratch: Scratch) -> float:
     """Returns the sum of its attractions, each `given` all of the log."""
-    design, variables, request, total = point.design, scratch.variables, pages.request[page], 0.0
-    for index in range(pages.starts[page + 1] - pages.starts[page]):
-        row, at = scratch.rows[index], pages.starts[page] + index
-        pair = pages.pair[at]
-        unit = pair + pages.group[page] * design.stride
-        expected = describe(design, request, pair, unit, variables)
+    design, offers, rows, request = point.design, scratch.offers, scratch.rows, pages.request[page]
+    first, size, total = pages.starts[page], pages.starts[page + 1] - pages.starts[page], 0.0
+    describe(design, request, pages.group[page], pages.pair[first : first + size], offers)
+    for index in range(size):
+        row, unit = rows[index], offers.unit[index]
         row["shown"], row["variance"], row["depth"] = 1.0, point.variances.unit[unit], 0.0
-        vector, covariance = design.vectors[pair], point.variances.tastes[design.user[request]]
+        vector, covariance = design.vectors[offers.pair[index]], point.variances.tastes[design.user[request]]
         for one in range(len(vector)):
             moved = 0.0
             for other in range(len(vector)):
@@ -185,16 +185,21 @@ def _describe_page(pages: Observed, page: int, point: Point, scratch: Scratch) -
             row["variance"] += vector[one] * moved
             scratch.loadings[0, index, one], scratch.loadings[1, index, one] = vector[one], moved
         scratch.loadings[0, index, -1] = scratch.loadings[1, index, -1] = point.of_query[unit]
-        if pages.random[page]:
-            as_left_out(design, request, expected, variables)
-            row["shown"], row["depth"] = chance_shown(design, request, expected), variables[DEPTH]
-            row["odds_left_out"] = log_odds(design, point.means, request, pair, unit, variables)
-            row["variance"] += (1 - row["shown"]) * point.variances.left_out[unit] * row["depth"] ** 2
-            _products(design.terms, variables, scratch.terms[1, index])
-        as_shown(design, request, expected, pages.score[at], variables)
-        row["odds"] = log_odds(design, point.means, request, pair, unit, variables)
-        row["usual"], row["rank"] = design.usual[unit], variables[RANK]
-        _products(design.terms, variables, scratch.terms[0, index])
+    for left_out in range(1 if pages.random[page] else 0, -1, -1):
+        for index in range(size):
+            offers.score[index] = OMITTED if left_out else pages.score[first + index]
+        add_choice(design, request, size, offers)
+        set_log_odds(design, point.means, request, size, offers)
+        _products(design.terms, offers.variables, size, scratch.terms[left_out])
+        for index in range(size if left_out else 0):
+            row, variance = rows[index], point.variances.left_out[offers.unit[index]]
+            row["shown"] = chance_shown(design, request, offers.expected[index])
+            row["depth"], row["odds_left_out"] = offers.variables[DEPTH, index], offers.log_odds[index]
+            row["variance"] += (1 - row["shown"]) * variance * row["depth"] ** 2
+    for index in range(size):
+        row = rows[index]
+        row["odds"], row["rank"] = offers.log_odds[index], offers.variables[RANK, index]
+        row["usual"] = design.usual[offers.unit[index]]
         _attract(row, 0.0, row["variance"])
         row["given"], row["given_slope"] = row["attraction"], row["slope"] + row["slope_left_out"]
         total += row["given"]
@@ -202,9 +207,11 @@ def _describe_page(pages: Observed, page: int, point: Point, scratch: Scratch) -
 
 
 @kernel
-def _products(terms: np.ndarray, variables: Reals, out: Reals) -> None:
+def _products(terms: np.ndarray, variables: np.ndarray, size: int, out: np.ndarray) -> None:
     for term in range(len(terms)):
-        out[term] = variables[terms[term, 0]] * variables[terms[term, 1]]
+        first, second = variables[terms[term, 0]], variables[terms[term, 1]]
+        for index in range(size):
+            out[index, term] = first[index] * second[index]
 
 
 @kernel

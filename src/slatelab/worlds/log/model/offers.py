@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from slatelab.engine.briefing import LoggedPages
-from slatelab.engine.contract import Page, Reals, Visit
-from slatelab.engine.kernels import kernel, vector_kernel
+from slatelab.engine.contract import Ids, Reals
+from slatelab.engine.kernels import kernel
 from slatelab.engine.ordering import count_below
-from slatelab.worlds.attraction import add_to_logits
 
 # The variables that every offer has. Those of its pair, its request and itself follow.
 ONE, USUAL, UNSEEN, SURPRISE, RANK, SHOWN, LEFT_OUT, DEPTH, OWN_VARIABLES = range(9)
+OMITTED = -math.inf  # the score of an offer that the incumbent left out
 _DEEPEST = 3.0
 _FURTHEST, _STEPS = 8, 16  # of the table behind `_depth`, which is several times quicker than its formula
 _BOUNDS = np.arange(2 * _FURTHEST * _STEPS + 2) / _STEPS - _FURTHEST
@@ -60,24 +59,52 @@ class Effects(NamedTuple):
     tastes: np.ndarray  # (users, dimensions); as variances, a matrix for each user
 
 
+class Offers(NamedTuple):
+    """Scratch for one page's offers. Its kernels take a variable at a time, so that cache misses overlap."""
+
+    variables: np.ndarray  # (variables, positions)
+    pair: np.ndarray  # by position, like the rest
+    unit: np.ndarray
+    row: np.ndarray  # of `Listed`
+    expected: Reals  # the incumbent's score, before its noise
+    score: Reals  # the one that it gave: NaN if shown at an unknown place, or OMITTED
+    log_odds: Reals
+
+    @staticmethod
+    def empty(design: Design, positions: int) -> "Offers":
+        variables = np.ones((design.foreseen.shape[1], positions))
+        return Offers(variables, *np.zeros((3, positions), np.uint64), *np.zeros((3, positions)))
+
+
 @kernel
-def describe(design: Design, request: int, pair: int, unit: int, variables: Reals) -> float:
-    """Fill in the variables that do not depend on the incumbent's choice. Returns its expected score."""
-    variables[ONE], variables[UNSEEN] = 1.0, design.unseen[unit]
-    variables[USUAL] = design.usual[unit] - design.typical
-    at, listed, expected = OWN_VARIABLES, design.listed, design.centre[unit]
+def describe(design: Design, request: int, group: int, pairs: Ids, offers: Offers) -> None:
+    """Fill in the variables that do not depend on the incumbent's choice."""
+    variables, listed, slots, at = offers.variables, design.listed, range(len(pairs)), OWN_VARIABLES
+    for slot in slots:
+        offers.pair[slot], offers.unit[slot] = pairs[slot], pairs[slot] + group * design.stride
+    for slot in slots:
+        unit = offers.unit[slot]
+        variables[UNSEEN, slot], offers.expected[slot] = design.unseen[unit], design.centre[unit]
+        variables[USUAL, slot] = design.usual[unit] - design.typical
     for index in range(design.by_pair.shape[1]):
-        variables[at + index] = design.by_pair[pair, index]
+        for slot in slots:
+            variables[at + index, slot] = design.by_pair[offers.pair[slot], index]
     at += design.by_pair.shape[1]
     for index in range(design.by_request.shape[1]):
-        variables[at + index] = design.by_request[request, index]
+        for slot in slots:
+            variables[at + index, slot] = design.by_request[request, index]
     at += design.by_request.shape[1]
-    if len(listed.starts):
-        row = _row_of(listed, request, pair)
-        for index in range(len(design.leaning)):
-            variables[at + index] = listed.values[row, index]
-            expected += design.leaning[index] * listed.values[row, index]
-    return expected
+    for slot in range(len(pairs) if len(listed.starts) else 0):
+        offers.row[slot] = _row_of(listed, request, pairs[slot])
+    for index in range(len(design.leaning)):
+        for slot in slots:
+            variables[at + index, slot] = value = listed.values[offers.row[slot], index]
+            offers.expected[slot] += design.leaning[index] * value
+    for index in range(len(design.of_page)):  # less what is foreseen, so that 0 is right for an unknown page
+        for other in range(len(variables)):
+            weight = design.foreseen[index, other]
+            for slot in range(len(pairs) if weight else 0):
+                variables[design.of_page[index], slot] -= weight * variables[other, slot]
 
 
 @kernel
@@ -90,31 +117,22 @@ def _row_of(listed: Listed, request: int, pair: int) -> int:
 
 
 @kernel
-def as_shown(design: Design, request: int, expected: float, score: float, variables: Reals) -> None:
-    """The incumbent chose it. A NaN `score` says that its place on the page is not known."""
-    cut = design.cut[request]
-    for index in range(
-        len(design.of_page)
-    ):  # less its expected value, so that 0 is right for an unknown page
-        surplus = variables[design.of_page[index]]
-        for other in range(len(variables)):
-            surplus -= design.foreseen[index, other] * variables[other]
-        variables[design.of_page[index]] = 0.0 if math.isnan(score) else surplus
-    if math.isnan(score):
-        score = cut + design.spread * _depth((expected - cut) / design.spread)
-    variables[SURPRISE], variables[RANK] = score - design.typical - variables[USUAL], score
-    variables[SHOWN], variables[LEFT_OUT], variables[DEPTH] = 1.0, 0.0, 0.0
-
-
-@kernel
-def as_left_out(design: Design, request: int, expected: float, variables: Reals) -> None:
-    cut = design.cut[request]
-    depth = _depth((cut - expected) / design.spread)
-    variables[SURPRISE], variables[RANK] = (
-        cut - design.spread * depth - design.typical - variables[USUAL],
-        cut,
-    )
-    variables[SHOWN], variables[LEFT_OUT], variables[DEPTH] = 0.0, 1.0, min(depth, _DEEPEST)
+def add_choice(design: Design, request: int, size: int, offers: Offers) -> None:
+    """Fill in the other variables, from `offers.score`."""
+    variables, cut = offers.variables, design.cut[request]
+    for slot in range(size):
+        score, bound = offers.score[slot], (cut - offers.expected[slot]) / design.spread
+        shown, rank, depth = score != OMITTED, score, 0.0
+        if not shown:
+            depth = _depth(bound)
+            score, rank = cut - design.spread * depth, cut
+        elif math.isnan(score):
+            score = rank = cut + design.spread * _depth(-bound)
+            for variable in design.of_page:
+                variables[variable, slot] = 0.0
+        variables[SURPRISE, slot] = score - design.typical - variables[USUAL, slot]
+        variables[RANK, slot], variables[DEPTH, slot] = rank, min(depth, _DEEPEST)
+        variables[SHOWN, slot], variables[LEFT_OUT, slot] = shown, not shown
 
 
 @kernel
@@ -130,14 +148,21 @@ def _depth(bound: float) -> float:
     return max(bound, 0.0) + _EXCESS[below] + (place - below) * (_EXCESS[below + 1] - _EXCESS[below])
 
 
-@vector_kernel
-def log_odds(design: Design, effects: Effects, request: int, pair: int, unit: int, variables: Reals) -> float:
-    total = effects.unit[unit] + effects.level[request] + variables[DEPTH] * effects.left_out[unit]
-    for term in range(len(design.terms)):
-        total += effects.weights[term] * variables[design.terms[term, 0]] * variables[design.terms[term, 1]]
+@kernel
+def set_log_odds(design: Design, effects: Effects, request: int, size: int, offers: Offers) -> None:
+    variables, total, level = offers.variables, offers.log_odds, effects.level[request]
+    for slot in range(size):
+        unit = offers.unit[slot]
+        total[slot] = effects.unit[unit] + level + variables[DEPTH, slot] * effects.left_out[unit]
     for dimension in range(design.vectors.shape[1]):
-        total += effects.tastes[design.user[request], dimension] * design.vectors[pair, dimension]
-    return total
+        taste = effects.tastes[design.user[request], dimension]
+        for slot in range(size):
+            total[slot] += taste * design.vectors[offers.pair[slot], dimension]
+    for term in range(len(design.terms)):
+        first, second = variables[design.terms[term, 0]], variables[design.terms[term, 1]]
+        weight = effects.weights[term]
+        for slot in range(size):
+            total[slot] += weight * first[slot] * second[slot]
 
 
 def pair_log_odds(design: Design, effects: Effects) -> np.ndarray:
@@ -150,35 +175,3 @@ def pair_log_odds(design: Design, effects: Effects) -> np.ndarray:
     for (first, second), weight in zip(design.terms, effects.weights, strict=True):
         total += weight * variables[:, first] * variables[:, second] if max(first, second) < known else 0
     return total
-
-
-class Fitted(NamedTuple):
-    """Attraction inside the loop."""
-
-    design: Design
-    effects: Effects
-    pages: LoggedPages  # by the visit's request, like the next
-    like: np.ndarray  # the request of `design` that it stands for
-    scores: np.ndarray  # the incumbent's, by row of `pages`
-    assumed: np.ndarray  # by candidate: a factor that the study puts on attraction
-    variables: np.ndarray  # scratch
-
-    def attract(self, visit: Visit, page: Page, offsets: Reals) -> None:
-        design, variables, request = self.design, self.variables, self.like[visit.request]
-        first = self.pages.starts[visit.request]
-        shown = self.pages.shown[first : self.pages.starts[visit.request + 1]]
-        for slot in range(len(page.slate) if len(design.listed.starts) else 0):  # cache misses overlap here
-            page.attraction[slot] = design.listed.values[_row_of(design.listed, request, page.slate[slot]), 0]
-        for slot in range(len(page.slate)):
-            pair, found = page.slate[slot], -1
-            unit = pair + visit.group * design.stride
-            expected = describe(design, request, pair, unit, variables)
-            for place in range(len(shown)):
-                found = place if shown[place] == pair else found
-            if found >= 0:
-                as_shown(design, request, expected, self.scores[first + found], variables)
-            else:
-                as_left_out(design, request, expected, variables)
-            odds = math.exp(min(log_odds(design, self.effects, request, pair, unit, variables), 30.0))
-            page.attraction[slot] = min(self.assumed[pair] * odds / (1 + odds), 1.0)
-        add_to_logits(page.attraction, offsets)

@@ -41,10 +41,6 @@ class Specification:
     used: list[str]  # the features and rankers that attraction follows
     echoes: list[str]  # those left out, as made from the fitted clicks
 
-    @property
-    def variables(self) -> int:
-        return self.design.foreseen.shape[1]
-
 
 def specify(variables: Variables, given: Given) -> Specification:
     choices, knowledge = (
