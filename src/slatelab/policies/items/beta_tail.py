@@ -9,25 +9,38 @@ import math
 from slatelab.engine.kernels import kernel
 from slatelab.engine.random import Key, child, gamma
 
-_HALF_LOG_TAU = math.log(2 * math.pi) / 2
+_NEAR = 0.9  # standard deviations
 
 
 @kernel
-def draw(key: Key, a: float, b: float) -> float:
-    return math.log(1 + gamma(child(key, 0), a) / gamma(child(key, 1), b))
+def draw_odds(key: Key, a: float, b: float) -> float:
+    """x / (1 - x), which is e^y - 1."""
+    return gamma(child(key, 0), a) / gamma(child(key, 1), b)
 
 
 @kernel
 def normaliser(a: float, b: float) -> tuple[float, float]:
     """1 / B(a, b) as factor * exp(exponent), to 1e-8. Stirling's series is far quicker than `lgamma`."""
-    exponent = _log_gamma(a + b + 3) - _log_gamma(a + 3) - _log_gamma(b + 3)
-    return _rising(a) * _rising(b) / _rising(a + b), exponent
+    x, y, total = a + 3, b + 3, a + b + 6
+    share = 1 / total
+    exponent = _series(share) - _series(1 / x) - _series(1 / y)
+    exponent -= (x - 0.5) * math.log(x * share) + (y - 0.5) * math.log(y * share)
+    return _rising(a) * _rising(b) / (_rising(a + b) * _rising(a + b + 3)) * math.sqrt(
+        total / (2 * math.pi)
+    ), exponent
 
 
 @kernel
 def envelope_rate(a: float, b: float, odds_against: float) -> float:
     """How fast the envelope falls. `odds_against` is (1 - x) / x at the threshold."""
     return b - (a - 1) * odds_against
+
+
+@kernel
+def is_near(a: float, b: float, odds_against: float) -> bool:
+    """Whether the mode is above the threshold, or too little under it for an envelope to pay."""
+    rate = envelope_rate(a, b, odds_against)
+    return rate * abs(rate) <= _NEAR**2 * (a - 1) * odds_against * (1 + odds_against)
 
 
 @kernel
@@ -46,9 +59,7 @@ def _rising(x: float) -> float:
 
 
 @kernel
-def _log_gamma(x: float) -> float:
-    """For x of 4 or more."""
-    inverse = 1 / x
+def _series(inverse: float) -> float:
+    """What Stirling's formula lacks of ln Gamma(x), for x of 4 or more, given 1 / x."""
     square = inverse * inverse
-    series = inverse * (1 / 12 - square * (1 / 360 - square * (1 / 1260 - square * (1 / 1680))))
-    return (x - 0.5) * math.log(x) - x + _HALF_LOG_TAU + series
+    return inverse * (1 / 12 - square * (1 / 360 - square * (1 / 1260 - square * (1 / 1680))))

@@ -1,7 +1,7 @@
 """The top candidates by a fresh Beta draw each, without drawing most of them.
 
 Only draws above a threshold can matter. Candidates are kept in levels by their chance of passing it.
-Level 0, the likely ones, is drawn in full. In the other levels geometric skips propose a few, which
+Level 0, the likely ones, is drawn in full. In the other levels a Poisson process proposes a few, which
 are drawn from an envelope of their tail and then accepted or rejected. If too few pass, the rest
 are drawn on condition that they lie below. The slates have exactly the distribution of a full scan
 whatever the threshold, which decides only the speed.
@@ -23,14 +23,15 @@ from slatelab.policies.items.counts import Counts, count, overnight, prefetch_qu
 from slatelab.policies.items.threshold import THRESHOLD, move, must_move
 
 _STEP = math.log(2)  # level j proposes each of its candidates with chance exp(-j * _STEP)
-_SKIP_RATE = -np.log1p(-np.exp(-_STEP * np.arange(64).clip(1)))
-_SKIP_LENGTH = 1 / _SKIP_RATE
+_RATE = -np.log1p(-np.exp(-_STEP * np.arange(64).clip(1)))
+_LENGTH = 1 / _RATE
+_FEW = 32
 
 _ARM = np.dtype(
     [
         ("a", "f8"),
         ("b", "f8"),
-        ("factor", "f8"),
+        ("factor", "f8"),  # of the normaliser, like the next; 0 until it is needed
         ("exponent", "f8"),
         ("scale", "f8"),  # the mean excess under the envelope
         ("thinning", "f8"),  # ln(the level's chance / the envelope's mass)
@@ -47,7 +48,10 @@ class Sampler(NamedTuple):
     edges: np.ndarray  # (queries, levels + 1): where each level begins in `order`
     thresholds: np.ndarray  # by query
     drawn: np.ndarray  # scratch: candidates
-    values: np.ndarray  # scratch: their draws
+    values: np.ndarray  # scratch: their draws, as odds
+    rough: np.ndarray  # scratch: a few of those in single precision
+    ranked: np.ndarray  # scratch: places in `drawn`
+    ends: np.ndarray  # scratch, by level
 
     @staticmethod
     def over(counts: Counts) -> "Sampler":
@@ -59,8 +63,11 @@ class Sampler(NamedTuple):
             np.zeros(size, np.uint32),
             np.zeros((queries, levels + 1), np.uint32),
             np.zeros(queries, THRESHOLD),
-            np.zeros(widest, np.uint32),
-            np.zeros(widest),
+            np.zeros(widest + 1, np.uint32),
+            np.zeros(max(widest, _FEW)),
+            np.zeros(_FEW, np.float32),
+            np.zeros(_FEW, np.uint32),
+            np.zeros(levels),
         )
 
     def wake(self, day: Day) -> None:
@@ -68,77 +75,92 @@ class Sampler(NamedTuple):
             _rebuild(self)
 
     def score(self, visit: Visit, item: int, key: Key) -> float:
-        return beta_tail.draw(key, self.arms[item]["a"], self.arms[item]["b"])
+        return math.log(1 + _draw(self, item, key))
 
     def select(self, visit: Visit, slate: Ids, key: Key) -> None:
         edges, threshold = self.edges[visit.query], self.thresholds[visit.query]
         first, end = prefetch_query(self.counts, visit.query)
         prefetch_stretch(self.order, first, end)
         prefetch_stretch(self.arms, first, end)
-        likely, passed = _draw_likely(self, edges, threshold, child(key, 0))
-        proposed = _propose(self, edges, likely, child(key, 1))
-        passed += _accept(self, threshold, likely, proposed, child(key, 2))
-        size = proposed
+        likely = np.int64(edges[1]) - np.int64(edges[0])
+        proposed = _propose(self, edges, likely, child(key, 1)) if edges[1] < edges[-1] else likely
+        passed = _draw_likely(self, edges, threshold, child(key, 0))
+        size = _accept(self, threshold, likely, proposed, child(key, 2))
+        passed += size - likely
         if passed < len(slate):
             size = _draw_below(self, edges, threshold, likely, size, child(key, 3))
-        last = put_best_first(self.drawn, self.values, size, slate)
+        last = math.log(1 + _rank(self, size, slate))
         if must_move(threshold, last, passed, proposed, len(slate), int(edges[-1]) - int(edges[0])):
             move(threshold)
             _sort_into_levels(self, visit.query)
 
     def update(self, visit: Visit, slate: Ids, rewards: Reals) -> None:
         edges, threshold = self.edges[visit.query], self.thresholds[visit.query]
-        seen = count(self.counts, visit, slate, rewards)
+        seen, moving = count(self.counts, visit, slate, rewards), 0
         for slot in range(seen):
-            _set_posterior(self, slate[slot])
-        for slot in range(seen):
-            self.drawn[slot] = _fit_envelope(self.arms[slate[slot]], threshold, len(edges) - 2)
-        for slot in range(seen):
-            if self.counts.on_sale[slate[slot]]:
-                _change_level(self, edges, slate[slot], int(self.drawn[slot]))
+            item = np.uint32(slate[slot])
+            arm = _set_posterior(self, item)
+            self.drawn[moving] = item
+            moving += (arm["level"] > 0) | (not _is_likely(arm, threshold))
+        for item in self.drawn[:moving]:
+            level = _fit_envelope(self.arms[item], threshold, len(edges) - 2)
+            if self.counts.on_sale[item]:
+                _change_level(self, edges, item, level)
 
 
 @kernel
-def _draw_likely(sampler: Sampler, edges: np.ndarray, threshold: np.void, key: Key) -> tuple[int, int]:
-    size = passed = 0
-    for item in sampler.order[edges[0] : edges[1]]:
-        value = beta_tail.draw(child(key, size), sampler.arms[item]["a"], sampler.arms[item]["b"])
-        sampler.drawn[size], sampler.values[size] = item, value
-        size += 1
-        passed += value >= threshold["value"]
-    return size, passed
+def _draw(sampler: Sampler, item: int, key: Key) -> float:
+    return beta_tail.draw_odds(key, sampler.arms[item]["a"], sampler.arms[item]["b"])
+
+
+@kernel
+def _draw_likely(sampler: Sampler, edges: np.ndarray, threshold: np.void, key: Key) -> int:
+    """Returns how many pass."""
+    passed, items = 0, sampler.order[edges[0] : edges[1]]
+    for index in range(len(items)):
+        value = _draw(sampler, items[index], child(key, index))
+        sampler.drawn[index], sampler.values[index] = items[index], value
+        passed += (value * threshold["odds_against"] >= 1) | (threshold["value"] == 0)
+    return passed
 
 
 @kernel
 def _propose(sampler: Sampler, edges: np.ndarray, size: int, key: Key) -> int:
-    """Append each candidate of the higher levels to `drawn` with its level's chance."""
-    wait = exponential(child(key, size))
+    """Append each candidate of the higher levels to `drawn` with its level's chance.
+
+    They lie end to end, each as long as its level's rate, and those that a Poisson process hits are taken.
+    """
+    ends, total = sampler.ends, 0.0
     for level in range(1, len(edges) - 1):
-        place, end = np.int64(edges[level]), np.int64(edges[level + 1])
-        while True:
-            skipped = place + int(wait * _SKIP_LENGTH[level])
-            if skipped >= end:
-                break
-            sampler.drawn[size] = sampler.order[skipped]
-            prefetch(sampler.arms, sampler.order[skipped])
-            size, place = size + 1, skipped + 1
-            wait = exponential(child(key, size))
-        wait = max(wait - (end - place) * _SKIP_RATE[level], 0.0)
+        ends[level] = total = total + (np.int64(edges[level + 1]) - np.int64(edges[level])) * _RATE[level]
+    point, hits, last = exponential(child(key, 0)), 1, np.uint32(edges[-1])
+    while point < total:
+        level = np.uint32(1)
+        for lower in range(1, len(edges) - 2):
+            level = np.uint32(level + (point >= ends[lower]))
+        within = np.uint32((point - ends[np.uint32(level - 1)]) * _LENGTH[level])
+        place = np.uint32(min(edges[level] + within, edges[np.uint32(level + 1)] - np.uint32(1)))
+        sampler.drawn[np.uint32(size)] = item = sampler.order[place]
+        prefetch(sampler.arms, item)
+        size, last = size + (place != last), place
+        point, hits = point + exponential(child(key, hits)), hits + 1
     return size
 
 
 @kernel
 def _accept(sampler: Sampler, threshold: np.void, likely: int, proposed: int, key: Key) -> int:
-    """Give each proposal its draw, or -inf where that does not pass after all. Returns how many pass."""
-    passed = 0
+    """Keep the proposals that pass, each with its draw. Returns where they end."""
+    size = likely
     for index in range(likely, proposed):
-        arm = sampler.arms[sampler.drawn[index]]
+        item = sampler.drawn[np.uint32(index)]
+        arm = sampler.arms[item]
         excess = exponential(child(key, 2 * index)) * arm["scale"]
         budget = exponential(child(key, 2 * index + 1)) - arm["thinning"]
-        passes = beta_tail.under_envelope(budget, arm["a"], threshold["odds_against"], excess)
-        sampler.values[index] = threshold["value"] + excess if passes else -math.inf
-        passed += passes
-    return passed
+        sampler.drawn[np.uint32(size)], sampler.values[np.uint32(size)] = item, excess
+        size += beta_tail.under_envelope(budget, arm["a"], threshold["odds_against"], excess)
+    for index in range(likely, size):
+        sampler.values[np.uint32(index)] = math.exp(threshold["value"] + sampler.values[np.uint32(index)]) - 1
+    return size
 
 
 @cold_kernel
@@ -146,37 +168,59 @@ def _draw_below(
     sampler: Sampler, edges: np.ndarray, threshold: np.void, likely: int, size: int, key: Key
 ) -> int:
     """Draw every candidate that has no draw yet, given that it did not pass."""
-    proposal, end = likely, size
+    accepted, end = likely, size
     for item in sampler.order[edges[1] : edges[-1]]:
-        if proposal < end and sampler.drawn[proposal] == item:  # they were proposed in this order
-            place, proposal = proposal, proposal + 1
-            if sampler.values[place] > -math.inf:
-                continue
-        else:
-            place, size = size, size + 1
+        if accepted < end and sampler.drawn[accepted] == item:  # they were proposed in this order
+            accepted += 1
+            continue
         value, attempt = math.inf, child(key, item)
-        while value > threshold["value"]:
-            value = beta_tail.draw(attempt, sampler.arms[item]["a"], sampler.arms[item]["b"])
-            attempt = child(attempt, 2)
-        sampler.drawn[place], sampler.values[place] = item, value
+        while value * threshold["odds_against"] > 1:
+            value, attempt = _draw(sampler, item, attempt), child(attempt, 2)
+        sampler.drawn[size], sampler.values[size] = item, value
+        size += 1
     return size
 
 
 @kernel
-def _set_posterior(sampler: Sampler, item: int) -> None:
+def _rank(sampler: Sampler, size: int, slate: Ids) -> float:
+    """As `put_best_first`. Counting the larger values has no branch to mispredict, so it suits a few."""
+    values, rough, ranked, checksum = sampler.values, sampler.rough, sampler.ranked, 0
+    if size <= _FEW:
+        for index in range(_FEW):
+            rough[index] = values[index] if index < size else 0.0
+        for index in range(size):
+            value, larger = rough[index], np.int32(0)
+            for other in range(len(rough)):
+                larger = np.int32(larger + (rough[other] > value))
+            ranked[np.uint32(larger)] = index
+            checksum += larger
+        if 2 * checksum == size * (size - 1):  # rounding made no two equal
+            for slot in range(len(slate)):
+                slate[slot] = sampler.drawn[ranked[slot]]
+            return values[ranked[len(slate) - 1]]
+    return put_best_first(sampler.drawn, values, size, slate)
+
+
+@kernel
+def _set_posterior(sampler: Sampler, item: int | np.uint32) -> np.void:
     arm, clicks = sampler.arms[item], sampler.counts.clicks[item]
-    a, b = 1 + clicks, 1 + max(sampler.counts.trials[item] - clicks, 0.0)
-    arm["a"], arm["b"] = a, b
-    arm["factor"], arm["exponent"] = beta_tail.normaliser(a, b)
+    arm["a"], arm["b"], arm["factor"] = 1 + clicks, 1 + max(sampler.counts.trials[item] - clicks, 0.0), 0.0
+    return arm
+
+
+@kernel
+def _is_likely(arm: np.void, threshold: np.void) -> bool:
+    return beta_tail.is_near(arm["a"], arm["b"], threshold["odds_against"]) | (threshold["value"] == 0)
 
 
 @kernel
 def _fit_envelope(arm: np.void, threshold: np.void, last_level: int) -> int:
     """Returns the highest level whose chance covers the envelope's mass."""
-    rate = beta_tail.envelope_rate(arm["a"], arm["b"], threshold["odds_against"])
-    if rate <= 0 or threshold["value"] == 0:
+    if _is_likely(arm, threshold):
         return 0
-    arm["scale"] = 1 / rate
+    if not arm["factor"]:
+        arm["factor"], arm["exponent"] = beta_tail.normaliser(arm["a"], arm["b"])
+    arm["scale"] = 1 / beta_tail.envelope_rate(arm["a"], arm["b"], threshold["odds_against"])
     log_height = (arm["a"] - 1) * threshold["log_x"] - arm["b"] * threshold["value"] + arm["exponent"]
     log_mass = log_height + math.log(arm["factor"] * arm["scale"])
     level = int(min(max(-log_mass * (1 / _STEP), 0.0), last_level))

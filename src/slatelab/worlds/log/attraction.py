@@ -24,7 +24,6 @@ from slatelab.worlds.traffic import AHEAD, Requests, row_of
 
 
 class Fitted(NamedTuple):
-
     design: Design
     effects: Effects
     pages: LoggedPages  # by the visit's request, like the next
