@@ -21,8 +21,9 @@ Anywhere else it is refused before any work, with the reason.
 
 ## What a policy needs
 
-A [wrapper](rules.md#wrappers) adds its needs to the policy's. An export's propensities are exact only if the policy
-and all of its wrappers have exact ones; otherwise they are [estimated](estimators.md#export-a-simulated-log).
+A [wrapper](rules.md#wrappers) adds its needs to the policy's. An export's propensities are exact only if
+the policy and all of its wrappers have exact ones; otherwise they are
+[estimated](estimators.md#export-a-simulated-log).
 A [plug-in](plugins.md) with a `propensities` method has exact ones.
 
 {policies}
