@@ -268,3 +268,21 @@ def test_bad_input_is_refused_with_its_cause(world, text, message):
     written("f", text)
     with pytest.raises(InputError, match=message):
         means(world)
+
+
+@pytest.mark.parametrize(
+    ("kind", "key", "text"),
+    [
+        ("table", "path", "item_id,attraction\na,0.6\nb,0.1\n"),
+        ("letor", "train", svmlight()),
+        ("ratings", "path", "".join(f"{n % 5},{n % 7},{n % 4 + 1}\n" for n in range(30))),
+    ],
+    ids=list(MADE_UP),
+)
+def test_a_verdict_rests_on_made_up_users_only_without_a_file(kind, key, text):
+    own = {"kind": kind, key: written("mine.txt", text)} | ({"holdout": 0} if kind == "letor" else {})
+    (made,), (real,) = (
+        validated(AnyWorldSettings, world, "world").load().rests_on("clicks", None, 0)
+        for world in (MADE_UP[kind], own)
+    )
+    assert ("made up" in made, "made up" in real, "mine.txt" in real) == (True, False, True)

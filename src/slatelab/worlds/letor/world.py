@@ -96,6 +96,11 @@ class LetorWorld(SlateWorld):
     def staged(self, parts: Parts) -> SlateStage:
         return GradedStage(super().staged(parts), self.grades)
 
+    def rests_on(self, metric: str, score_file: Path | None, unsupported: float) -> list[str]:
+        if not isinstance(path := self.settings.train, Path):
+            return super().rests_on(metric, score_file, unsupported)
+        return [f"The grades are those of {path.name}, and how they turn into clicks is assumed."]
+
     def static_assumptions(self) -> list[Assumption]:
         world, tests = self.settings, len(self.grades.tests.requests)
         source = f"queries of {world.train.name}" if isinstance(world.train, Path) else "made-up queries"

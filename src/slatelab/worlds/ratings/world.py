@@ -95,6 +95,11 @@ class RatingsWorld(SlateWorld):
             own_traffic=None if repeats else unconsumed,
         )
 
+    def rests_on(self, metric: str, score_file: Path | None, unsupported: float) -> list[str]:
+        if not isinstance(path := self.settings.path, Path):
+            return super().rests_on(metric, score_file, unsupported)
+        return [f"Tastes are fitted to the ratings of {path.name}, and how they turn into clicks is assumed."]
+
     def static_assumptions(self) -> list[Assumption]:
         world, model, briefing = self.settings, self.model, self.briefing
         source = f"ratings of {world.path.name}" if isinstance(world.path, Path) else "made-up ratings"

@@ -1,6 +1,7 @@
 """The world of stated attractions, as a study sees it."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from scipy.special import expit
@@ -61,6 +62,11 @@ class TableWorld(SlateWorld):
             briefing.tables.item,
             best_by_request=self.best,
         )
+
+    def rests_on(self, metric: str, score_file: Path | None, unsupported: float) -> list[str]:
+        if not (path := self.settings.path):
+            return super().rests_on(metric, score_file, unsupported)
+        return [f"The attractions in {path.name} are taken as exact, and the click model is assumed."]
 
     def static_assumptions(self) -> list[Assumption]:
         world, briefing = self.settings, self.briefing
