@@ -19,9 +19,9 @@ def parse(sheet: Sheet, name: str, column: Column) -> np.ndarray:
     """A column's values: float64 for numbers and times, int64 for whole numbers and flags, text for ids."""
     if column.kind == "any":
         word = f'lower(trim("{name}"))'
-        if sheet.any(
-            f"{word} NOT IN ({NOTHING}) AND {word} NOT SIMILAR TO {_NUMERIC} OR {word} SIMILAR TO {_DATE}"
-        ):
+        plain = f"""isfinite(try_cast("{name}" AS DOUBLE)) AND NOT contains("{name}", '_')"""
+        text = f"{word} NOT IN ({NOTHING}) AND {word} NOT SIMILAR TO {_NUMERIC} OR {word} SIMILAR TO {_DATE}"
+        if sheet.any(f"CASE WHEN {plain} THEN false ELSE {text} END"):
             return parse(sheet, name, column._replace(kind="id", blank=""))
         return numbers(sheet, name, column._replace(blank=np.nan))
     if column.kind in ("id", "list"):
@@ -35,7 +35,9 @@ def parse(sheet: Sheet, name: str, column: Column) -> np.ndarray:
 
 def numbers(sheet: Sheet, name: str, column: Column) -> np.ndarray:
     """A column as float64, however its numbers are spelled."""
-    plainly = f'try_cast("{name}" AS DOUBLE)'
+    plainly = (
+        f"""CASE "{name}" WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE try_cast("{name}" AS DOUBLE) END"""
+    )
     values = sheet.array(f"coalesce({plainly}, 'NaN')")
     empty = np.zeros(len(values), bool)
     if np.isnan(values).any() or sheet.options.decimal == "," or _may_group_with_points(sheet, name, column):

@@ -22,7 +22,7 @@ class Counts(NamedTuple):
 
 @kernel
 def prefetch_query(counts: Counts, query: int) -> tuple[int, int]:
-    """Starts loading its counts, and returns the bounds of its candidates; or none, if it is the only query."""
+    """Starts loading its counts. Returns the bounds of its candidates, or of none if it is the only query."""
     if len(counts.totals) == 1:
         return 0, 0
     first, last = counts.starts[query], counts.starts[query + 1]

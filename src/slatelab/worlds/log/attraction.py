@@ -54,7 +54,7 @@ class Fitted(NamedTuple):
         add_to_logits(page.attraction, offsets)
 
     def react(self, visit: Visit, page: Page) -> None:
-        """Starts loading the next visits' requests: each step of a look-up is a visit earlier than the next."""
+        """Starts loading the next visits' requests: each step of a look-up a visit before the next."""
         design, starts, listed = self.design, self.pages.starts, self.design.listed
         if not self.traffic.key:
             return

@@ -1,12 +1,17 @@
 """Random effects: many small parameters with a common normal prior, whose variance is fitted too."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from slatelab.engine.machine import usable_cores
+
 _TOLERANCE = 1e-4  # of a linear solve
+_COLUMNS = 24  # the most that one thread solves for
 
 
 @dataclass
@@ -147,19 +152,32 @@ class Nested:
 
 def conjugate_gradients(system: sparse.csr_array, right: np.ndarray, start: np.ndarray | None) -> np.ndarray:
     """Solves for all the columns at once, which SciPy's routine does not."""
-    scale = 1 / system.diagonal()[:, None]
-    solved = np.zeros_like(right) if start is None else start.copy()
-    residual, enough = right - system @ solved, _TOLERANCE**2 * np.einsum("ij,ij->j", right, scale * right)
-    direction = scale * residual
-    size = np.einsum("ij,ij->j", residual, direction)
+    scale = 1 / np.sqrt(system.diagonal())[:, None]
+    solved = np.zeros_like(right) if start is None else start
+    units = np.sqrt(np.einsum("ij,ij->j", scale * right, scale * right)) + 1e-10
+    residual = (right - system @ solved) * (scale / units)
+    scaled = sparse.csr_array(system * scale * scale.T, dtype=np.float32)
+    blocks = np.array_split(residual, -(-right.shape[1] // _COLUMNS), axis=1)
+    with ThreadPoolExecutor(usable_cores()) as threads:
+        return solved + np.hstack(list(threads.map(partial(_correction, scaled), blocks))) * (scale * units)
+
+
+def _correction(system: sparse.csr_array, right: np.ndarray) -> np.ndarray:
+    """Single precision is enough for a system with a diagonal of 1, and columns of at most unit length."""
+    residual = right.astype(np.float32, order="C")
+    solved, direction, size = np.zeros_like(residual), residual.copy(), _inner(residual, residual)
     for _ in range(300):
-        if (size <= enough + 1e-20).all():
+        if (size <= _TOLERANCE**2).all():
             break
         moved = system @ direction
-        length = size / np.maximum(np.einsum("ij,ij->j", direction, moved), 1e-300)
+        length = size / np.maximum(_inner(direction, moved), 1e-30)
         solved += length * direction
         residual -= length * moved
-        scaled, before = scale * residual, size
-        size = np.einsum("ij,ij->j", residual, scaled)
-        direction = scaled + size / np.maximum(before, 1e-300) * direction
+        before, size = size, _inner(residual, residual)
+        direction *= size / np.maximum(before, 1e-30)
+        direction += residual
     return solved
+
+
+def _inner(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->j", first, second)
