@@ -1,9 +1,7 @@
 """`slatelab run`."""
 
-import atexit
-import os
 import sys
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -49,24 +47,9 @@ def command(
             )
     except KeyboardInterrupt:
         print(f"Stopped. Finished runs are kept in {out}, and the same command resumes.", file=sys.stderr)
-        _leave_if_compiling()
         raise
     if export or width:
         result.export(out / "export", inches)
     present(result.summary, lambda: result.document(brief=True), as_json)
     if not as_json:
         print(f"\nReport: {(out / 'report.html').resolve()}")
-
-
-def _leave_if_compiling() -> None:
-    """Python would wait for that thread. Nothing is being written by now."""
-    import psutil
-
-    from slatelab.engine.linking import compiling
-
-    if compiling.locked():
-        for helper in psutil.Process().children(recursive=True):
-            with suppress(psutil.Error):
-                helper.terminate()
-        atexit._run_exitfuncs()  # frees the helpers' semaphores
-        os._exit(130)
