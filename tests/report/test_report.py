@@ -7,6 +7,8 @@ import shutil
 import pytest
 
 import slatelab
+from slatelab.report.blocks import Document, Section, Table
+from slatelab.report.html import to_html
 
 NAMES = ["<b>x</b><script>document.title='hacked'</script>", "$x$", "=1+1", "_[bold]a&b\\"]
 
@@ -118,3 +120,19 @@ def test_a_sweep_has_a_row_for_each_cell(tmp_path):
     assert result.tables["lifts"].query("metric == 'clicks'")["world.slate"].tolist() == [1, 2, 3]
     assert "sweep" in result.figures
     assert (tmp_path / "report.html").read_text(encoding="utf-8").count("Results: world.slate = ") == 3
+
+
+def test_a_policy_with_epsilon_is_not_said_never_to_explore():
+    policies = {"plain": {"kind": "factorisation"}, "exploring": {"kind": "factorisation", "epsilon": 0.2}}
+    world = {"kind": "feed", "users": 9, "items": 9, "slate": 2}
+    document = slatelab.run({"runs": 2, "days": 1, "world": world, "policies": policies}).document()
+    said = next(dict(part.blocks[0].lines) for part in document.sections if part.title == "The policies")
+    assert "It does not explore" in said["plain"]
+    assert "factors. With chance epsilon, it ranks at random. (" in said["exploring"]
+
+
+def test_a_lift_may_break_only_before_its_interval():
+    table = Table("results", ["policy", "lift"], [["<b> (oracle)", "+8% (+7% to +9%)"]])
+    page = to_html(Document("", [Section("", [table])]))
+    assert "<span>+8%</span> <span>(+7% to +9%)</span>" in page
+    assert "<b>" not in page

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from slatelab.policies.contract import PolicySettings
+from slatelab.policies.wrappers.settings import RankerSettings
 from slatelab.report import numbers
 from slatelab.report.blocks import Block, Facts, Plot, Section, Table
 from slatelab.report.cells import by_cell
@@ -25,11 +27,21 @@ def sections(findings: Findings) -> Iterator[Section]:
 
 def _policies(findings: Findings) -> Iterator[tuple[str, str]]:
     """What each does, and the keys that the study gave it."""
-    for name, policy in findings.study.policies.items():
+    for name in findings.study.policies:
         written = findings.text.table["policies"].get(name, {})
         keys = ", ".join(f"{key} = {value}" for key, value in written.items() if key != OF_FORMER_KIND)
-        summary, *_ = (type(policy).__doc__ or "").split("\n")
-        yield name, f"{summary} ({keys})"
+        yield name, f"{_summary([cell.study.policies[name] for cell in findings.cells])} ({keys})"
+
+
+def _summary(variants: Sequence[PolicySettings]) -> str:
+    """Only the first sentence of a kind's description is sure to hold under a wrapper."""
+    summary, *_ = (type(variants[0]).__doc__ or "").split("\n")
+    wrapped = [policy for policy in variants if isinstance(policy, RankerSettings) and policy.is_wrapped]
+    if wrapped:
+        summary = "".join(summary.partition(". ")[:2]).rstrip()
+    if any(policy.epsilon for policy in wrapped) and "epsilon" not in summary:
+        summary += " With chance epsilon, it ranks at random."
+    return summary
 
 
 def results_table(comparison: Comparison, metrics: Sequence[str]) -> Table:
