@@ -27,7 +27,6 @@ from slatelab.logs.read import read_log
 from slatelab.logs.score_file import FORMAT, read_scores
 from slatelab.logs.selection import refuse_clicked_pages_only
 from slatelab.stats.plackett_luce import gain_gradient, position_propensities
-from slatelab.stats.statistic import Units
 from slatelab.worlds.contract import MAX_SLATE
 
 CAUTIONS = (0.0, 2.0, 8.0)
@@ -73,7 +72,7 @@ def learn(log: Source | Log, **options: object) -> Learned:
         caution = max(CAUTIONS, key=lambda value: checking.bound(fitting.maximise(value), 1.0)[0])
     logits = Objective(training, chosen).maximise(caution)
 
-    queries = {"query": log.query_ids[pairs.query]} if log.query_ids.tolist() != [""] else {}
+    queries = {"query": log.query_ids[pairs.query]} if log.has_queries else {}
     policy = {"item_id": log.item_ids[pairs.item], "probability": _softmax(logits, pairs.query)}
     frame = pd.DataFrame(queries | policy | {"format": FORMAT, "learned_from": fingerprint(training.log)})
     scoring = EvaluateOptions.model_construct(
@@ -96,7 +95,7 @@ class Objective:
         )
         self.worth = advantage / logger.propensity  # of each unit of the target's chance,
         self.ceiling = logger.propensity * (options.clip or math.sqrt(log.rows))  # up to this much
-        self.units, self.pairs = Units.of(np.diff(log.starts), log.user), len(pairs.item)
+        self.units, self.pairs = log.units(), len(pairs.item)
         menu = logger.menu()  # each of its contexts is a race
         self.starts, self.race, self.pair = (
             np.append(0, np.cumsum(menu.sizes())),

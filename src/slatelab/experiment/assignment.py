@@ -7,8 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from slatelab.errors import InputError, unknown
-from slatelab.logs.log import Log, number_keys
-from slatelab.worlds.log.requests import DAY
+from slatelab.logs.log import DAY, Log, number_keys
 
 ALARM = 0.001  # the chance that a sound test fails a check
 _ROUND = np.array([0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5])

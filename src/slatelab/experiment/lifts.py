@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from slatelab.logs.log import DAY
 from slatelab.stats.interval import UNKNOWN, Interval
 from slatelab.stats.power import explained
-from slatelab.worlds.log.requests import DAY
 
 _FEWEST_PAGES, _MOST_STRATA = 100, 5000
 

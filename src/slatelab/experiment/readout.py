@@ -79,7 +79,7 @@ def readout(
     whole = read_log(log, **options)
     arm_code(whole, control := str(control), "control")
     test, arm, arms = _in_test(whole, control)
-    amounts = {name: values for name in METRICS if (values := test.by_page(name)) is not None}
+    amounts = _amounts(test)
     if metric not in amounts:
         raise InputError(f"metric: in this log {unknown('metric', metric, amounts)}")
     studied = {} if against is None else studied_lifts(against, arms, control, _by_text(policies or {}))
@@ -132,6 +132,11 @@ def readout(
     )
 
 
+def _amounts(log: Log) -> dict[str, np.ndarray]:
+    """By metric and page."""
+    return {name: values for name in METRICS if (values := log.by_page(name)) is not None}
+
+
 def _by_text(by_arm: Mapping[str, Any]) -> dict[str, Any]:
     return {str(arm): value for arm, value in by_arm.items()}
 
@@ -174,8 +179,7 @@ def _habits(
     assert log.user_ids is not None
     if not np.isin(user, log.user).any():
         raise InputError(f"before: {log.name} has no user of {test.name}; check the ids")
-    found = {name: values for name in METRICS if (values := log.by_page(name)) is not None}
-    return {name: habits(values, log.user, len(log.user_ids))[user] for name, values in found.items()}
+    return {name: habits(values, log.user, len(log.user_ids))[user] for name, values in _amounts(log).items()}
 
 
 def _winner(lifts: dict[str, Interval], control: str) -> str | None:

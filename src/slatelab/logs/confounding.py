@@ -5,8 +5,7 @@ import numpy as np
 from slatelab.logs.groups import combined
 from slatelab.logs.log import Log
 from slatelab.logs.personalisation import personalisation
-from slatelab.logs.randomisation import random_pages, shuffled_pages
-from slatelab.stats.statistic import Units
+from slatelab.logs.randomisation import in_random_order
 
 _SLACK, _ERRORS = 0.02, 5  # by which an item may be shown more often than its propensities allow
 _CLEAR = 3.0  # standard errors
@@ -63,7 +62,7 @@ def foretells(log: Log, outcome: np.ndarray) -> bool:
     """Whether an item at a position does better where the logger favoured it more."""
     if log.impressions is not None:
         return False
-    own = ~(random_pages(log) | shuffled_pages(log))
+    own = ~in_random_order(log)
     favour = 1.0 * own[log.page_of_row] if log.propensity is None else np.log(log.propensity.clip(1e-100))
     if np.ptp(favour) < 1e-9:
         return False
@@ -71,7 +70,7 @@ def foretells(log: Log, outcome: np.ndarray) -> bool:
     favour, outcome = (
         part - (np.bincount(cell, part) / np.bincount(cell))[cell] for part in (favour, outcome)
     )
-    products = Units.of(np.diff(log.starts), log.user).totals(favour * outcome)
+    products = log.units().totals(favour * outcome)
     return bool(products.sum() > _CLEAR * np.linalg.norm(products) + 1e-6)
 
 

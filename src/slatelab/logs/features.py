@@ -9,7 +9,7 @@ import numpy as np
 from slatelab.engine.tables import LAUNCH_DATE
 from slatelab.errors import InputError, unknown
 from slatelab.logs.columns import OPTIONAL, Column, log_column, match
-from slatelab.logs.log import Log
+from slatelab.logs.log import DAY, Log
 from slatelab.logs.matching import Join
 from slatelab.logs.options import ReadOptions
 from slatelab.logs.paths import Source
@@ -118,9 +118,9 @@ def _with_launch_dates(source: Source, table: Table) -> dict[str, np.ndarray]:
     for theirs in match(table.name, list(table.others), {LAUNCH_DATE: _LAUNCH}, {}, False).values():
         dated = read_table(source, {LAUNCH_DATE: _LAUNCH})
         dated.refuse(
-            LAUNCH_DATE, np.abs(dated[LAUNCH_DATE]) < 366 * 86_400, "is not a date; write it as in 2025-09-24"
+            LAUNCH_DATE, np.abs(dated[LAUNCH_DATE]) < 366 * DAY, "is not a date; write it as in 2025-09-24"
         )
         days = np.full(len(table), np.nan)
-        days[np.searchsorted(table.records, dated.records)] = dated[LAUNCH_DATE] / 86_400
+        days[np.searchsorted(table.records, dated.records)] = dated[LAUNCH_DATE] / DAY
         return {name: values for name, values in table.others.items() if name != theirs} | {LAUNCH_DATE: days}
     return table.others

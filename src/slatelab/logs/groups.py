@@ -2,14 +2,12 @@
 
 import numpy as np
 
-from slatelab.logs.log import Log, number_keys
-
-_DAY = 86_400
+from slatelab.logs.log import DAY, Log, number_keys
 
 
 def situations(log: Log, by_day: bool = True) -> np.ndarray:
     """By page: a number for its query, segment and day, which any ranker may know."""
-    day = (log.time // _DAY).astype(np.int64) if by_day and log.time is not None else None
+    day = (log.time // DAY).astype(np.int64) if by_day and log.time is not None else None
     return combined(log.query, *(part for part in (log.segment, day) if part is not None))
 
 

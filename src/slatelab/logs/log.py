@@ -14,6 +14,8 @@ from slatelab.logs.reading import Reading
 if TYPE_CHECKING:
     import pandas as pd
 
+    from slatelab.stats.statistic import Units
+
 MONEY = ("purchase", "revenue", "margin")
 BY_ROW = ("item", "position", "click", "impressions", "propensity", *MONEY, "reward", "score", "seen")
 BY_PAGE = (
@@ -36,6 +38,7 @@ METRICS = {
     "revenue": "revenue",
     "margin": "margin",
 }  # their columns
+DAY = 86_400  # seconds
 MAX_POSITIONS = 1000  # for fitting anything by position
 
 
@@ -128,6 +131,12 @@ class Log:
         """Each page's sum of one of `METRICS`, where the log has it and is not one of counts."""
         column = getattr(self, METRICS[metric]) if metric in METRICS and self.impressions is None else None
         return None if column is None else np.bincount(self.page_of_row, column, self.pages)
+
+    def units(self) -> "Units":
+        """What an interval counts as independent: its users, or else its pages."""
+        from slatelab.stats.statistic import Units
+
+        return Units.of(np.diff(self.starts), self.user)
 
     def with_columns(self, columns: Mapping[str, Any]) -> Self:
         return replace(self, **columns)

@@ -43,13 +43,13 @@ class Join(NamedTuple):
             raise InputError(f"{self.table} has no {key} of {self.log}; check the ids: {example}")
         if (codes < 0).any():
             weight = np.ones(len(ours)) if used is None else used
-            lacking = np.bincount(codes[codes >= 0], minlength=len(ours)) == 0
+            lacking = _unmatched(ours, codes)
             self._refuse_near(key, theirs[codes < 0], as_text(ours[lacking]), weight[lacking] / weight.sum())
         return codes
 
     def refuse_strangers(self, key: str, theirs: np.ndarray, codes: np.ndarray, ours: np.ndarray) -> None:
         """Raises InputError where each side has many ids that the other lacks, as if they were renamed."""
-        lacking = np.bincount(codes[codes >= 0], minlength=len(ours)) == 0
+        lacking = _unmatched(ours, codes)
         if min(strange := np.mean(codes < 0), lacking.mean()) > self.max_unmatched:
             raise InputError(
                 f"{self.table}: {strange:.1%} of its rows have ids that {self.log} lacks in {key}, such as "
@@ -99,6 +99,10 @@ class Join(NamedTuple):
 
 
 _ALLOW = "raise --max-unmatched (in a study file, max_unmatched, in the table that names the file)"
+
+
+def _unmatched(ours: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    return np.bincount(codes[codes >= 0], minlength=len(ours)) == 0
 
 
 def _loosely(text: str) -> str:

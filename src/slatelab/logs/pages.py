@@ -7,7 +7,7 @@ import numpy as np
 from slatelab.logs.columns import LOG_COLUMNS
 from slatelab.logs.hints import option
 from slatelab.logs.ids import fingerprints, refuse_bad_ids
-from slatelab.logs.log import sort_keys
+from slatelab.logs.log import DAY, sort_keys
 from slatelab.logs.paging import continued, may_span_views, refuse_untimed_views, views
 from slatelab.logs.sheet import Sheet
 from slatelab.logs.times import times
@@ -50,7 +50,7 @@ def arrange(sheet: Sheet, item: np.ndarray, paged: bool) -> Arrangement:
     moments = times(sheet, "timestamp") if sheet.filled("timestamp") else None
     layout = _in_order(request, marks, position, moments)
     if len(layout.repeats) and marks is not None and may_span_views(sheet):
-        if moments is None or not (moments % 86_400).any():
+        if moments is None or not (moments % DAY).any():
             refuse_untimed_views(sheet, np.isin(rows, layout.repeats))
         else:
             view, owner = views(request, position, moments)

@@ -1,10 +1,9 @@
 """The files that a path, a folder or a pattern stands for, and what their folders' names say."""
 
 import glob
-import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatch
 from itertools import takewhile
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Protocol
 from urllib.parse import unquote
 
 from slatelab.errors import InputError
+from slatelab.logs.delta import without_removed
 
 _WORKING = re.compile(r"[.~].*|_[^=]*")  # as in _temporary, _SUCCESS and an editor's lock file
 _NOT_DATA = re.compile(
@@ -52,7 +52,7 @@ def expand(source: Source) -> list[Path | Frame]:
         for file in found
         if not any(map(_WORKING.fullmatch, file.parts[named:])) and not _NOT_DATA.fullmatch(file.name)
     ]
-    if not (found := _without_removed(found)):
+    if not (found := without_removed(found)):
         raise InputError(f"there is no file {source}")
     # day2, then day10
     return [*sorted(found, key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), str(file)))]
@@ -74,6 +74,11 @@ def would_gather(source: Path, file: Path) -> bool:
     )
 
 
+def check_size(path: Path, most: int) -> None:
+    if (size := path.stat().st_size) > most:
+        raise InputError(f"{path.name} has {size / 1e9:,.1f} GB, and the limit is {most / 1e9:g}")
+
+
 def partition_keys(path: Path) -> dict[str, str | None]:
     """What folders such as date=2024-06-30 say of every row in a file."""
     pairs = (unquote(part).partition("=") for part in path.resolve().parts[:-1])
@@ -82,47 +87,3 @@ def partition_keys(path: Path) -> dict[str, str | None]:
         for key, _, value in pairs
         if key and value
     }
-
-
-def _without_removed(files: list[Path]) -> list[Path]:
-    """A Delta table keeps the files of its earlier versions on disk."""
-    paths = {file: Path(os.path.abspath(file)) for file in files}
-    for table in {folder for path in paths.values() for folder in path.parents}:
-        if (table / "_delta_log").is_dir():
-            live = _live_files(table)
-            files = [file for file in files if paths[file] in live or not paths[file].is_relative_to(table)]
-    return files
-
-
-def _live_files(table: Path) -> set[Path]:
-    live: dict[Path, object] = {}  # with their deletion vectors
-    try:
-        for action in _actions(table / "_delta_log"):
-            if added := action.get("add"):
-                live[table / unquote(added["path"])] = added.get("deletionVector")
-            elif removed := action.get("remove"):
-                path = table / unquote(removed["path"])
-                if live.get(path) == removed.get("deletionVector"):
-                    live.pop(path, None)
-        cause = "rows were deleted within its files" if any(live.values()) else ""
-        cause = next((f"it lacks {path.name}" for path in live if not path.exists()), cause)
-    except (ValueError, KeyError, AttributeError) as error:
-        cause = f"its _delta_log cannot be followed ({error})"
-    if cause:
-        raise InputError(f"{table}: this is a Delta table, and {cause}; export it as plain Parquet")
-    return set(live)
-
-
-def _actions(folder: Path) -> Iterator[dict]:
-    """Those of the last checkpoint, and of each commit after it."""
-    from pyarrow.parquet import read_table
-
-    checkpoints = sorted(folder.glob("[0-9]*.checkpoint*"))
-    last = checkpoints[-1].name[:20] if checkpoints else ""
-    for file in (file for file in checkpoints if file.name.startswith(last)):
-        if not (added := [{"add": add} for add in read_table(file)["add"].drop_null().to_pylist()]):
-            raise ValueError("its checkpoint lists no file")
-        yield from added
-    for file in sorted(folder.glob("[0-9]" * 20 + ".json")):
-        if file.stem > last:
-            yield from map(json.loads, filter(str.strip, file.read_text(encoding="utf-8").splitlines()))

@@ -6,7 +6,7 @@ import numpy as np
 
 from slatelab.logs.groups import combined, situations
 from slatelab.logs.log import Log, sort_keys, stretches
-from slatelab.logs.randomisation import random_pages, shuffled_pages
+from slatelab.logs.randomisation import in_random_order
 
 Personalisation = Literal["fixed", "personal", "varies"]
 
@@ -23,7 +23,7 @@ def personalisation(log: Log) -> Personalisation:
     "fixed": a query and segment get the same page within a day. "personal": a user's pages are more like each
     other than like those that other users got at the time. "varies": neither can be shown.
     """
-    own = np.flatnonzero(~(random_pages(log) | shuffled_pages(log)))
+    own = np.flatnonzero(~in_random_order(log))
     if not len(own):
         return "varies"
     start = log.position[log.starts[:-1]]  # pages of one row are alike only at one position

@@ -7,9 +7,9 @@ import numpy as np
 
 from slatelab.logs.confounding import contradiction, knowledge
 from slatelab.logs.incumbent import Incumbent
-from slatelab.logs.log import MONEY, Log
+from slatelab.logs.log import DAY, MONEY, Log
 from slatelab.logs.positions import HINT, Cells, separation
-from slatelab.logs.randomisation import random_pages, shuffled_pages
+from slatelab.logs.randomisation import in_random_order, random_pages
 from slatelab.logs.selection import clicked_pages_only
 
 FEW_CLICKS = 400  # with fewer, the overall click rate alone is uncertain by more than a tenth of itself
@@ -121,7 +121,7 @@ def _off_policy(log: Log) -> Finding:
         occupant[slots.of_row] = log.item
         if (occupant[slots.of_row] == log.item).all():
             return "no", f"there are no propensities, and each query always got the same page: {HINT}"
-        if (random_pages(log) | shuffled_pages(log)).any():
+        if in_random_order(log).any():
             return "yes", "there are no propensities, so only the random or shuffled pages count"
         if cause := knowledge(log):
             return "no", f"there are no propensities, and {cause}: {HINT}"
@@ -143,7 +143,7 @@ def _users(log: Log) -> Finding:
 def _days(log: Log) -> Finding:
     if log.time is None:
         return "partly", "there are no times, so file order stands for time"
-    days = np.ptp(log.time) / 86_400
+    days = np.ptp(log.time) / DAY
     if days < 1:
         return "partly", "the log spans under a day, so the held-out pages say nothing of change between days"
     return "yes", f"the log spans {days:,.1f} days"

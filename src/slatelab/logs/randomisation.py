@@ -42,6 +42,11 @@ def shuffled_pages(log: Log) -> np.ndarray:
     return found if log.randomised is None else found & ~log.randomised
 
 
+def in_random_order(log: Log) -> np.ndarray:
+    """By page: whether it is random or shuffled. The others are the incumbent's own."""
+    return random_pages(log) | shuffled_pages(log)
+
+
 def drawn_from(log: Log) -> np.ndarray:
     """By page: how many items it was drawn from, where the propensities say so, and else NaN."""
     draws = _uniform_draws(log)
@@ -56,7 +61,7 @@ def propensities_ignore_visitor(log: Log) -> bool:
     """
     if log.propensity is None or log.impressions is not None:
         return False
-    own = ~(random_pages(log) | shuffled_pages(log))
+    own = ~in_random_order(log)
     if own.any() and not own.all() and (log.propensity[own[log.page_of_row]] == 1).all():
         log = log.take(own)  # each page has the propensity of the policy that served it
     return explaining_situations(log) is not None

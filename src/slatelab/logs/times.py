@@ -4,11 +4,11 @@ import numpy as np
 
 from slatelab.logs.columns import plain
 from slatelab.logs.hints import option
+from slatelab.logs.log import DAY
 from slatelab.logs.sheet import Sheet
 
 _EARLIEST, _LATEST = -2.2e9, 7.3e9  # about the years 1900 and 2200
 _LOGS_BEGIN = 1e9  # the year 2001
-_DAY = 86_400
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 _HALF_DAY = r"(?i)(:\d\d(?:\.\d+)?) ?([ap])\.?m\b\.?"  # DuckDB would pass over PM in silence
 _OFFSET = r" (?:UTC|GMT)?([-+]\d\d(?::?\d\d)?)(?: [A-Za-z]+)?$"  # after a space, as in 09:30:00 -0800 PST
@@ -69,9 +69,9 @@ def _counted(sheet: Sheet, name: str, values: np.ndarray) -> np.ndarray:
                 return dates
     if values.min() >= 36_526 and values.max() < 55_000:
         sheet.reading.notes.append("Times were read as a spreadsheet's day numbers.")
-        return np.round((values - 25_569) * _DAY, 3)
+        return np.round((values - 25_569) * DAY, 3)
     if typical < 36_526 and plain(sheet.parts[0].names.get(name, "")) in ("day", "date"):
-        return values * _DAY
+        return values * DAY
     return values / 1000.0 ** np.searchsorted([1e11, 1e14, 1e17], values)
 
 
@@ -81,7 +81,7 @@ def _spelled(sheet: Sheet, name: str) -> np.ndarray:
     tidy = rf"regexp_replace({tidy}, '{_HALF_DAY}', '\1')"
     hour = r"try_cast(regexp_extract(text, '(\d\d?):\d\d', 1) AS INT)"
     shift = f"""CASE lower(regexp_extract(text, '{_HALF_DAY}', 2))
-        WHEN 'p' THEN ({hour} < 12)::INT WHEN 'a' THEN -({hour} = 12)::INT ELSE 0 END * {_DAY // 2}"""
+        WHEN 'p' THEN ({hour} < 12)::INT WHEN 'a' THEN -({hour} = 12)::INT ELSE 0 END * {DAY // 2}"""
     parts = f"regexp_extract(lower(tidy), '{_DATE}', ['a', 'mark', 'b', 'year', 'clock'])"
     distinct = sheet.select(f'DISTINCT "{name}" AS text')
     sheet.db.execute(rf"""CREATE OR REPLACE TABLE spelled AS

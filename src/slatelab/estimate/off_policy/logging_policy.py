@@ -12,7 +12,7 @@ from slatelab.estimate.off_policy.target import Menu, Target
 from slatelab.logs.candidates import own_lists, read_lists
 from slatelab.logs.confounding import contradiction
 from slatelab.logs.groups import combined
-from slatelab.logs.log import Log, Pairs, number_keys, number_pairs
+from slatelab.logs.log import DAY, Log, Pairs, number_keys, number_pairs
 from slatelab.logs.personalisation import personalisation
 from slatelab.logs.randomisation import drawn_from, random_pages, shuffled_pages
 from slatelab.logs.sources import readable
@@ -29,12 +29,8 @@ class LoggingPolicy:
     reorders: bool  # a page's candidates are its own items, not all of its query's
     source: str  # of the propensities: logged, uniform, estimated or random pages
     choices: np.ndarray  # by page: how many candidates it had
-    propensity: (
-        np.ndarray
-    )  # by row: the chance of this item at this position; infinite where it is not to count
-    lists: LoggedPages | None = (
-        None  # each page's own candidates, as pairs, where the log or a table has them
-    )
+    propensity: np.ndarray  # by row: of this item at this position; infinite where it is not to count
+    lists: LoggedPages | None = None  # each page's own candidates as pairs, where the log or a table has them
     contradiction: str | None = None  # the evidence that the propensities are wrong
 
     @staticmethod
@@ -228,7 +224,7 @@ def _by_random_pages(log: Log, drawn: np.ndarray, choices: np.ndarray) -> np.nda
     day = (
         np.zeros(log.pages, int)
         if log.time is None
-        else combined(np.zeros(log.pages, int), (log.time // 86_400).astype(int))
+        else combined(np.zeros(log.pages, int), (log.time // DAY).astype(int))
     )
     share = (np.bincount(day, drawn) / np.bincount(day))[day]
     share = share if drawn.sum() >= 10 * (day.max() + 1) else drawn.mean()  # too few to go by days

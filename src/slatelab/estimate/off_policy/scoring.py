@@ -31,7 +31,7 @@ def score_target(
     Unless `checked`, a model that the log contradicts keeps its row, so that a study can measure its error.
     """
     log, top = logger.log, options.top or logger.slots
-    reward, units = options.rewards(log), Units.of(np.diff(log.starts), log.user)
+    reward, units = options.rewards(log), log.units()
     rows, counted = counted_rows(logger, reward, target.chance, top)
     predictions, confounded = None, None
     if "dm" in wanted or "dr" in wanted:
@@ -93,7 +93,7 @@ def counted_rows(
     """The rows in the first `top` positions, with their weights, and which they are."""
     log, weight = logger.log, propensity / logger.propensity
     if top >= logger.slots:
-        return Rows(Units.of(np.diff(log.starts), log.user), reward, weight), slice(None)
+        return Rows(log.units(), reward, weight), slice(None)
     counted = log.position < top
     if not counted.any():
         raise InputError(f"{log.name} has no row at position {top} or above")

@@ -10,7 +10,7 @@ from slatelab.errors import InputError
 from slatelab.estimate.off_policy.logging_policy import LoggingPolicy
 from slatelab.estimate.off_policy.target import Menu, Rest, Target, find
 from slatelab.logs.groups import combined
-from slatelab.logs.log import Log, number_keys
+from slatelab.logs.log import Log, number_keys, stretches
 from slatelab.logs.matching import MAX_UNMATCHED, Join
 from slatelab.logs.score_file import Scores
 from slatelab.policies.propensities import Propensities, drawn, ranked
@@ -149,5 +149,5 @@ def _members(group: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndar
     """For each wanted group in turn (none for -1), its place in `wanted` and the index of each member."""
     order = np.argsort(group, kind="stable")
     first, last = (np.searchsorted(group[order], wanted, side) for side in ("left", "right"))
-    asker = np.repeat(np.arange(len(wanted)), last - first)
-    return asker, order[np.arange(len(asker)) + (last - np.cumsum(last - first))[asker]]
+    place, asker = stretches(first, last)
+    return asker, order[place]

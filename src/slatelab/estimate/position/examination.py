@@ -15,9 +15,8 @@ from slatelab.logs.confounding import PERSONAL, contradiction, knowledge
 from slatelab.logs.groups import repeats
 from slatelab.logs.log import MAX_POSITIONS, Log, number_keys
 from slatelab.logs.positions import HINT, Cells, separation
-from slatelab.logs.randomisation import random_pages, shuffled_pages
+from slatelab.logs.randomisation import in_random_order
 from slatelab.stats.interval import Interval
-from slatelab.stats.statistic import Units
 
 
 class Unidentified(InputError):
@@ -59,7 +58,7 @@ def scatter(
     if log.impressions is not None:
         squares = (cells.clicks * (1 - rate) ** 2 + (cells.shown - cells.clicks) * rate**2) * scale**2
         return (loadings.T @ (loadings * squares[:, None])).toarray(), int(cells.shown.sum())
-    units = Units.of(np.diff(log.starts), log.user)
+    units = log.units()
     errors = (log.click - rate[cells.of_row]) * scale[cells.of_row] * (1 if weight is None else weight)
     scores = csr_array((errors, (units.codes(), cells.of_row)), (len(units), len(rate))) @ loadings
     return (scores.T @ scores).toarray() * len(units) / max(len(units) - 1, 1), len(units)
@@ -81,7 +80,7 @@ def randomised(log: Log) -> Curve:
 
 def drawn_pages(log: Log) -> Log | None:
     """Those in random order."""
-    drawn = random_pages(log) | shuffled_pages(log)
+    drawn = in_random_order(log)
     return log.take(drawn) if drawn.any() else None
 
 

@@ -14,6 +14,7 @@ from scipy import sparse
 from slatelab.engine.random import generator
 from slatelab.engine.sources import content_of
 from slatelab.errors import InputError
+from slatelab.logs.paths import check_size
 from slatelab.worlds.contract import MAX_ITEMS
 
 MAX_FEATURES = 5_000
@@ -44,8 +45,7 @@ def sizes_file(path: Path) -> Path | None:
 
 
 def read_graded(path: Path) -> Graded:
-    if (size := path.stat().st_size) > MAX_BYTES:
-        raise InputError(f"{path.name} has {size / 1e9:,.1f} GB, and the limit is {MAX_BYTES / 1e9:g}")
+    check_size(path, MAX_BYTES)
     features, grade, query = _parsed(path, content_of(path))
     if len(query) == len(grade):
         order, (query_ids, sizes) = np.argsort(query, kind="stable"), np.unique(query, return_counts=True)

@@ -10,7 +10,7 @@ import pandas as pd
 from slatelab.engine.random import generator
 from slatelab.errors import InputError
 from slatelab.logs.columns import Column, log_column
-from slatelab.logs.paths import Source
+from slatelab.logs.paths import Source, check_size
 from slatelab.logs.table import read_table
 
 MAX_BYTES = 2_000_000_000
@@ -34,8 +34,7 @@ class Ratings(NamedTuple):
 
 
 def read_ratings(path: Path) -> Ratings:
-    if (size := path.stat().st_size) > MAX_BYTES:
-        raise InputError(f"{path.name} has {size / 1e9:,.1f} GB, and the limit is {MAX_BYTES / 1e9:g}")
+    check_size(path, MAX_BYTES)
     table = read_table(_with_header(path), _SCHEMA)
     if np.ptp(table["rating"]) == 0:
         raise InputError(f"{path.name}: all ratings are the same, so they say nothing of what is liked")
