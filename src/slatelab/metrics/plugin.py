@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from numbers import Real
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -13,7 +12,8 @@ from slatelab.engine.contract import WorldState
 from slatelab.engine.loop import Tally
 from slatelab.errors import InputError, RunError
 from slatelab.metrics.contract import MetricSettings, Reading
-from slatelab.plugins.source import Source, describe
+from slatelab.plugins.settings import code_in
+from slatelab.plugins.source import describe
 from slatelab.policies.recording import Pages, Recorder
 from slatelab.settings import OF_FORMER_KIND
 from slatelab.worlds.contract import Measures, Metric
@@ -50,10 +50,7 @@ class FunctionSettings(MetricSettings):
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any], tag: str, info: ValidationInfo) -> Self:
-        from slatelab.plugins.given import Given
-
-        reference, folder = table[tag], (info.context or {}).get("folder", Path.cwd())
-        code = Given.of(reference) if callable(reference) else Source.read(reference, folder, True)
+        code = code_in(table, tag, info, is_function=True)
         dropped = {OF_FORMER_KIND, *table.get(OF_FORMER_KIND, ())} - set(cls.model_fields)
         table = {key: value for key, value in table.items() if key not in dropped}
         return cls.model_validate({**table, tag: code.name, "code": code})

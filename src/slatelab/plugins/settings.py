@@ -121,18 +121,16 @@ class PluginSettings(Settings):
         return digest(self.plugin.stamp, self.compiled, type(self.plugin.beside.get("world")))
 
 
-def _folder(info: ValidationInfo) -> Path:
-    return (info.context or {}).get("folder", Path.cwd())
+def code_in(
+    table: Mapping[str, Any], tag: str, info: ValidationInfo, is_function: bool = False
+) -> "Source | Given":
+    return read_code(table[tag], (info.context or {}).get("folder", Path.cwd()), is_function)
 
 
-def code_in(table: Mapping[str, Any], tag: str, info: ValidationInfo) -> "Source | Given":
-    return read_code(table[tag], _folder(info))
-
-
-def read_code(reference: str | type, folder: Path) -> "Source | Given":
-    """From `FILE.py:CLASS`, or the class itself. Raises ValueError."""
+def read_code(reference: str | type, folder: Path, is_function: bool = False) -> "Source | Given":
+    """From `FILE.py:NAME`, or the class or function itself. Raises ValueError."""
     if isinstance(reference, str):
-        return Source.read(reference, folder)
+        return Source.read(reference, folder, is_function)
     from slatelab.plugins.given import Given
 
     return Given.of(reference)

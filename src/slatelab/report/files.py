@@ -1,12 +1,10 @@
 """Writes a result into its folder, and exports a document's tables and figures."""
 
 import json
-import re
 import shutil
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from textwrap import wrap
 
 import pandas as pd
 
@@ -15,17 +13,10 @@ from slatelab.files import replacing, write_table
 from slatelab.logs.outputs import guard
 from slatelab.report.blocks import Document, Plot, Table
 from slatelab.report.html import to_html
+from slatelab.report.latex import to_latex
 from slatelab.report.style import save
 from slatelab.study.analysis.summary import FORMAT
 from slatelab.study.execution.store import Store, guard_result
-
-_TITLE_WIDTH = 16  # letters in a line of a column's title
-_MINUS = re.compile(r"(?<![^ (])-(?=\d)")
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
-)
 
 
 def write_result(
@@ -92,33 +83,3 @@ def _claim(folder: Path, names: list[str]) -> None:
         guard(folder / name, "" if name in ours else "(?!)")
     with replacing(listed) as draft:
         draft.write_text("\n".join(sorted({*ours, *names})), encoding="utf-8")
-
-
-def to_latex(table: Table) -> str:
-    """A `tabular` for the booktabs package. One that floats is in a `table`, and needs adjustbox too."""
-    cells = [list(map(_as_latex, row)) for row in [table.header, *table.rows]]
-    for column, title in enumerate(table.header if table.floats else ()):
-        if len(lines := wrap(title, _TITLE_WIDTH, break_long_words=False)) > 1:
-            cells[0][column] = r"\shortstack[r]{" + r" \\ ".join(map(_as_latex, lines)) + "}"
-    for row, column in table.bold:
-        cells[row + 1][column] = rf"{{\bfseries\boldmath {cells[row + 1][column]}}}"
-    header, *rows = (" & ".join(row) + r" \\" for row in cells)
-    columns = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
-    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
-    lines.append(r"\end{tabular}")
-    if table.floats:
-        caption, fit = rf"\caption{{{_as_latex(table.caption)}}}", r"\begin{adjustbox}{max width=\linewidth}"
-        lines = [
-            r"\begin{table}",
-            r"\centering",
-            caption + r"\smallskip",
-            fit,
-            *lines,
-            r"\end{adjustbox}",
-            r"\end{table}",
-        ]
-    return "\n".join([*[f"% {_as_latex(table.setting)}"] * bool(table.setting), *lines, ""])
-
-
-def _as_latex(text: str) -> str:
-    return _MINUS.sub("$-$", " ".join(text.split()).translate(_LATEX))
