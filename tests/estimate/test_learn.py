@@ -58,3 +58,12 @@ def test_caution_resists_a_lucky_rare_row(make_log):
     )
     assert (reckless.argmax(), careful.argmax()) == (2, 1)
     assert careful[1] > 0.9
+
+
+def test_a_query_may_first_come_after_the_pages_that_are_learned_from(log):
+    few = log.take(slice(0, 400))
+    is_late = np.arange(400) >= 390
+    item = np.where(is_late[few.page_of_row], few.item + 8, few.item).astype(np.int32)
+    ids = {"item_ids": np.arange(16).astype(str).astype(object), "query_ids": np.array(["a", "b"], object)}
+    learned = learn(few.with_columns({"query": is_late.astype(np.int32), "item": item} | ids), caution=1)
+    assert learned.probabilities.groupby("query").probability.sum().tolist() == pytest.approx([1, 1])

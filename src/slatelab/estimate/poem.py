@@ -97,11 +97,8 @@ class Objective:
         self.ceiling = logger.propensity * (options.clip or math.sqrt(log.rows))  # up to this much
         self.units, self.pairs = log.units(), len(pairs.item)
         menu = logger.menu()  # each of its contexts is a race
-        self.starts, self.race, self.pair = (
-            np.append(0, np.cumsum(menu.sizes())),
-            menu.context,
-            menu.pairs_in(log, pairs),
-        )
+        self.starts, self.race = np.append(0, np.cumsum(menu.sizes())), menu.context
+        self.pair = logger.offered.shown if logger.offered else np.arange(self.pairs)
         entry = find((menu.context, menu.item), (menu.of_page[log.page_of_row], log.item))
         shown = (
             np.ones(self.pairs) if logger.offered else np.bincount(pairs.of_row, minlength=self.pairs) + 1.0
