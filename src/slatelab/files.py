@@ -8,6 +8,7 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from io import BytesIO, StringIO
 from itertools import chain
 from os import PathLike
@@ -142,3 +143,9 @@ def _guarded_frame(frame: "pd.DataFrame") -> "pd.DataFrame":
         if kind.kind in "OU":
             frame.isetitem(index, frame.iloc[:, index].map(_guarded))
     return frame
+
+
+@cache
+def scratch_folder() -> TemporaryDirectory[str]:
+    """It lasts as long as the process."""
+    return TemporaryDirectory(prefix="slatelab-")

@@ -114,10 +114,15 @@ def problem_with(problem: Mapping[str, Any]) -> str:
     )
 
 
+def folder_of(info: ValidationInfo) -> Path:
+    """Where a study's relative paths begin."""
+    return (info.context or {}).get("folder", Path.cwd())
+
+
 def _existing_file(path: object, info: ValidationInfo) -> Path:
     if not isinstance(path, str | PathLike):
         raise ValueError("give the file's path as text")
-    found = (info.context or {}).get("folder", Path.cwd()) / Path(path).expanduser()
+    found = folder_of(info) / Path(path).expanduser()
     if not found.is_file():
         raise ValueError(f"there is no file {found}; paths are relative to the study file")
     return found

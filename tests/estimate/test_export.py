@@ -15,10 +15,11 @@ from slatelab.estimate.off_policy.evaluate import evaluate
 from slatelab.logs.read import read_log
 from slatelab.policies import recording
 from slatelab.policies.contract import Deployment
+from slatelab.policies.items.chances import Chances
 from slatelab.policies.random import Uniform
 from slatelab.policies.thompson import ThompsonSettings
 from slatelab.study.export import Simulation, export_log
-from slatelab.study.recorder import Sampler, estimate
+from slatelab.study.recorder import Counting, estimate
 
 WORLD = {"kind": "feed", "users": 2000, "items": 8, "slate": 3, "seed": 9}
 
@@ -29,7 +30,7 @@ def study(policy, days=3, **world):
 
 class Draws(NamedTuple):
     policy: Policy
-    sampler: Sampler
+    sampler: Counting
     candidates: np.ndarray
     slates: np.ndarray
     chances: np.ndarray
@@ -48,7 +49,7 @@ def sample(draws: Draws) -> None:
 
 def sampled(policy, items, visits, draws):
     slates, chances = np.zeros((visits, 1), np.int32), np.zeros((visits, 1))
-    sampler = Sampler(root_key(0), draws, np.zeros(1, np.int32), np.zeros(0))
+    sampler = Counting(root_key(0), draws, np.zeros(1, np.int32), np.zeros(0))
     bind(sample, [Draws(policy, sampler, np.arange(items, dtype=np.int32), slates, chances)])[0]()
     return slates[:, 0], chances[:, 0]
 
@@ -66,6 +67,66 @@ def test_rare_items_get_unbiased_weights_and_never_0():
     _, chance = sampled(Uniform.over(Briefing(1, 1, np.array([0, 200]))), 200, 4000, draws=20)
     assert chance.min() > 0
     assert np.mean(1 / chance) == pytest.approx(200, rel=0.06)  # (hits + 1) / (draws + 1) alone gives 20
+
+
+class Importance(NamedTuple):
+    chances: Chances
+    candidates: np.ndarray
+    slates: np.ndarray
+    out: np.ndarray
+
+
+@kernel
+def weigh(state: Importance) -> None:
+    chances, candidates, slates, out = state
+    wake(chances.served, Day(0, 0, candidates[:0], candidates[:0]))
+    wake(chances.twin, Day(0, 0, candidates[:0], candidates[:0]))
+    for n in range(len(slates)):
+        visit = plain_visit(n, 0, 0, slates.shape[1], candidates, out[0, :0])
+        select(chances.served, visit, slates[n], child(chances.key, -2 - n))
+        estimate(chances, chances.served, visit, slates[n], out[n])
+
+
+def weighed(clicks, trials, slots, visits, draws):
+    past, items = PastTraffic(lambda weights: (clicks, trials - 1), None, None), len(clicks)
+    stage = Deployment(Briefing(slots, 1, np.array([0, items]), past=past))
+    samplers = (ThompsonSettings(kind="thompson").ranker(stage) for _ in range(2))
+    slates, out = np.zeros((visits, slots), np.int32), np.zeros((visits, slots))
+    chances = Chances.of(*samplers, root_key(0), draws, slots)
+    bind(weigh, [Importance(chances, np.arange(items, dtype=np.int32), slates, out)])[0]()
+    return slates, out
+
+
+@pytest.mark.parametrize(("items", "slots"), [(3, 3), (5, 4), (60, 3)])
+def test_thompsons_chances_are_those_of_plain_draws(items, slots):
+    """Posteriors of very different widths."""
+    rng = np.random.default_rng(0)
+    trials = np.geomspace(4, 20_000, items).round()
+    clicks = rng.binomial(trials.astype(int), rng.uniform(0.28, 0.3, items)) * 1.0
+    order = np.argsort(-rng.beta(1 + clicks, 1 + trials - clicks, (200_000, items)))[:, :slots]
+    truth = np.array([np.bincount(column, minlength=items) for column in order.T]) / len(order)
+    slates, chances = weighed(clicks, trials, slots, 150, draws=25_000)
+    expected = truth[np.arange(slots), slates]
+    assert (abs(chances - expected) < 4.5 * np.sqrt(expected * (1 / 5000 + 1 / len(order)))).all()
+
+
+@pytest.mark.parametrize("slots", [1, 3])
+def test_thompsons_weights_are_unbiased_with_few_draws(slots):
+    """Over the visits, an item's weights at a position add up to their number."""
+    trials = np.array([3.0, 3, 6, 6, 10, 10])
+    slates, chances = weighed((trials / 3).round(), trials, slots, 200_000, draws=20)
+    for slot in range(slots):
+        weights = (slates[:, slot, None] == np.arange(6)) / chances[:, slot, None]
+        error = weights.std(axis=0) / np.sqrt(len(weights))
+        assert (abs(weights.mean(axis=0) - 1) < 4 * error).all(), (weights.mean(axis=0), error)
+        assert error.max() < 0.02
+
+
+def test_thompsons_weights_hold_where_only_its_rivals_luck_lets_an_item_win():
+    """Without the wait, the best-known items' sums are 0.02 or less."""
+    trials = np.geomspace(4, 20_000, 12).round()
+    slates, chances = weighed((trials / 3).round(), trials, 1, 200_000, draws=20)
+    assert np.bincount(slates[:, 0], 1 / chances[:, 0]) / len(slates) == pytest.approx(1, abs=0.4)
 
 
 def test_the_log_is_the_studys_own_run_with_exact_propensities():

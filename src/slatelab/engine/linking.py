@@ -25,7 +25,7 @@ from slatelab.engine.marks import Function, forwarders, optional_hooks
 _DATA = object.__basicsize__  # where an array object keeps its address; `ctypes.data` is ten times slower
 _WHOLE, _word_at = np.dtype(np.int64), c_int64.from_address
 _array_form, _unit = cache(ArrayForm), cache(Unit)
-compiling = Lock()
+_compiling = Lock()
 
 
 Target = tuple[Unit | None, int]  # what a hook calls, and on which row
@@ -103,7 +103,7 @@ def bind(
     """Few runs ask for propensities, so that hook is compiled only for those that do."""
     bound = [Bound(function, state, None if with_propensities else propensities) for state in states]
     tables = [table for one in bound for table in one.tables]
-    with compiling:
+    with _compiling:
         if missing := [unit for _, targets in tables for unit, _ in targets if unit and not unit.address]:
             _fill_cache(list(dict.fromkeys(missing)))
             _compile(missing)

@@ -4,9 +4,7 @@ import glob
 import hashlib
 import os
 from dataclasses import dataclass, field, fields
-from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 import numpy as np
@@ -14,8 +12,9 @@ from pydantic import PlainValidator, ValidationInfo
 
 from slatelab.engine.sources import digest
 from slatelab.errors import InputError
-from slatelab.files import write_table
+from slatelab.files import scratch_folder, write_table
 from slatelab.logs.log import Log
+from slatelab.settings import folder_of
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,7 +32,7 @@ class InMemory:
         """For what takes only a file: the frame as one, which lasts as long as the process."""
         if isinstance(self.content, Log):
             raise ValueError("give a file or a frame, not a Log")
-        if not (path := Path(_scratch().name, f"frame-{self.stamp[:8]}.parquet")).exists():
+        if not (path := Path(scratch_folder().name, f"frame-{self.stamp[:8]}.parquet")).exists():
             write_table(as_pandas(self.content), path)
         return str(path)
 
@@ -66,11 +65,6 @@ def readable(parts: Parts) -> Any:
     return found if len(found) > 1 else found[0]
 
 
-@cache
-def _scratch() -> TemporaryDirectory[str]:
-    return TemporaryDirectory(prefix="slatelab-")
-
-
 def as_pandas(frame: Any) -> Any:
     from slatelab.logs.files import open_frame
     from slatelab.logs.sql import database
@@ -99,7 +93,7 @@ def _frame_stamp(frame: Any) -> tuple[str, int]:
 
 
 def _parts(source: object, info: ValidationInfo) -> Parts:
-    folder, given = (info.context or {}).get("folder", Path.cwd()), stamped(source)
+    folder, given = folder_of(info), stamped(source)
     found = [part for one in (given if isinstance(given, list) else [given]) for part in _found(one, folder)]
     if not found:
         raise ValueError("the list is empty; name at least one file")

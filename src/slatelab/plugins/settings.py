@@ -15,7 +15,7 @@ from slatelab.errors import InputError
 from slatelab.plugins.arguments import arguments_of, methods_of, parameters_of, takes_world
 from slatelab.plugins.contract import Role
 from slatelab.plugins.source import Source, describe
-from slatelab.settings import OF_FORMER_KIND, Settings
+from slatelab.settings import OF_FORMER_KIND, Settings, folder_of
 
 if TYPE_CHECKING:
     from slatelab.plugins.given import Given
@@ -124,7 +124,7 @@ class PluginSettings(Settings):
 def code_in(
     table: Mapping[str, Any], tag: str, info: ValidationInfo, is_function: bool = False
 ) -> "Source | Given":
-    return read_code(table[tag], (info.context or {}).get("folder", Path.cwd()), is_function)
+    return read_code(table[tag], folder_of(info), is_function)
 
 
 def read_code(reference: str | type, folder: Path, is_function: bool = False) -> "Source | Given":

@@ -13,7 +13,7 @@ from slatelab.engine.machine import free_memory
 from slatelab.engine.tables import Columns, as_text
 from slatelab.errors import InputError, unknown
 from slatelab.files import write_table
-from slatelab.logs.log import BY_ROW, Log, number_keys
+from slatelab.logs.log import BY_ROW, DAY, Log, number_keys
 from slatelab.logs.outputs import guard, table_mark
 from slatelab.logs.write import to_frame
 from slatelab.policies.deploy import NamedPolicy
@@ -141,7 +141,7 @@ class Simulation:
             (rows["position"] - 1).astype(np.int32),
             logged["click"].astype(np.int32),
             query=rows["query"][top].astype(np.int32),
-            time=_FIRST_DAY + 86_400 * rows["time"][top],
+            time=_FIRST_DAY + DAY * rows["time"][top],
             request_ids=as_text(rows["number"][top] + 1),
             actions=rows["offered"][top].astype(np.int32),
             features=features | by_row,

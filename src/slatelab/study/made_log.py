@@ -1,14 +1,12 @@
 """Opens a study. With `[make_log]`, it first simulates the log that it is about."""
 
-import atexit
-import shutil
-import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
 from slatelab.errors import InputError
+from slatelab.files import scratch_folder
 from slatelab.policies.scores import ScoresSettings
 from slatelab.settings import validated
 from slatelab.study.file.estimators import EstimatorStudy
@@ -61,9 +59,7 @@ def with_made_log(text: StudyText, simulate: Simulate, folder: Path | None = Non
         return text
     if any(key.startswith("make_log") for key in text.grid()[0]):
         raise InputError(f"{text.origin}: vary: the log is made once; change make_log with --set instead")
-    if folder is None:
-        folder = Path(tempfile.mkdtemp(prefix="slatelab-"))
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    folder = folder or Path(scratch_folder().name)
     logged = replace(text, origin=f"{text.origin}: make_log", table=table, written=None)
     path = simulate(logged).write(folder.resolve() / f"log-{logged.hash}.parquet")
     return replace(text.changed({"world.path": str(path)}), written=text.table)

@@ -20,18 +20,27 @@ from slatelab.engine.contract import (
     with_memo,
 )
 from slatelab.engine.driver import link
-from slatelab.engine.kernels import kernel
+from slatelab.engine.kernels import hook
 from slatelab.engine.random import Key, child, root_key
 from slatelab.engine.tables import Columns
 from slatelab.policies.deploy import NamedPolicy, deploy
+from slatelab.policies.items.chances import Chances
+from slatelab.policies.items.sampler import Sampler
 from slatelab.policies.recording import Pages, Recorder
+from slatelab.policies.wrappers.twin import Twinned
 from slatelab.worlds.contract import Stage
 
 _STEP_SECONDS = 0.2
 _PATIENCE = 200  # a rare item is waited for this many times the usual number of draws
 
 
-class Sampler(NamedTuple):
+@hook
+def estimate(estimator: "Counting | Chances", policy: Policy, visit: Visit, slate: Ids, out: Reals) -> None:
+    """Write each shown item's estimated chance of standing where it does."""
+    raise NotImplementedError
+
+
+class Counting(NamedTuple):
     """Estimates propensities from further slates. No estimate is 0.
 
     The shown slate counts as one draw, and an item that `draws` more never repeat is waited for.
@@ -43,32 +52,30 @@ class Sampler(NamedTuple):
     other: Ids  # scratch, by slot
     memo: Reals  # scratch
 
-
-@kernel
-def estimate(sampler: Sampler, policy: Policy, visit: Visit, slate: Ids, out: Reals) -> None:
-    key, other, draws = child(sampler.key, visit.number), sampler.other[: len(slate)], sampler.draws
-    for slot in range(len(slate)):
-        out[slot] = 0.0
-    taken, missing = 0, len(slate)
-    while taken < draws or missing:
-        select(policy, with_memo(visit, sampler.memo, False), other, child(key, taken))
-        taken += 1
+    def estimate(self, policy: Policy, visit: Visit, slate: Ids, out: Reals) -> None:
+        key, other, draws = child(self.key, visit.number), self.other[: len(slate)], self.draws
         for slot in range(len(slate)):
-            if other[slot] == slate[slot] or taken == _PATIENCE * draws:
-                missing -= out[slot] == 0
-                if taken <= draws:
-                    out[slot] += 1 + (out[slot] == 0)
-                elif out[slot] == 0:
-                    out[slot] = (draws + 1) / taken
-    for slot in range(len(slate)):
-        out[slot] /= draws + 1
+            out[slot] = 0.0
+        taken, missing = 0, len(slate)
+        while taken < draws or missing:
+            select(policy, with_memo(visit, self.memo, False), other, child(key, taken))
+            taken += 1
+            for slot in range(len(slate)):
+                if other[slot] == slate[slot] or taken == _PATIENCE * draws:
+                    missing -= out[slot] == 0
+                    if taken <= draws:
+                        out[slot] += 1 + (out[slot] == 0)
+                    elif out[slot] == 0:
+                        out[slot] = (draws + 1) / taken
+        for slot in range(len(slate)):
+            out[slot] /= draws + 1
 
 
 class WithPropensities(NamedTuple):
     """Asks for each slate's propensities as it is chosen, before the clicks change what an oracle sees."""
 
     inner: Policy
-    sampler: Sampler
+    estimator: Counting | Chances
     used: np.ndarray  # the recorder's count of visits
     estimated: np.ndarray  # by visit
     propensity: np.ndarray  # (visits, slots)
@@ -81,8 +88,8 @@ class WithPropensities(NamedTuple):
         out = self.propensity[index][: len(slate)]
         select(self.inner, visit, slate, key)
         self.estimated[index] = not propensities(self.inner, visit, slate, out)
-        if self.estimated[index] and self.sampler.draws:
-            estimate(self.sampler, self.inner, visit, slate, out)
+        if self.estimated[index] and self.estimator.draws:
+            estimate(self.estimator, self.inner, visit, slate, out)
 
     def update(self, visit: Visit, slate: Ids, rewards: Reals) -> None:
         update(self.inner, visit, slate, rewards)
@@ -94,10 +101,13 @@ def record(stage: Stage, policy: NamedPolicy, draws: int) -> Iterator[Columns]:
     run, pages = driver.run, Pages.empty(briefing)
     recorder, (size, slots) = Recorder.of(pages, run.tally.clock, stage.earned(run.world)), pages.slate.shape
     key = root_key(*briefing.stream, "propensities")
-    sampler = Sampler(key, draws, np.zeros(slots, np.int32), run.memo.copy())
+    estimator: Counting | Chances = Counting(key, draws, np.zeros(slots, np.int32), run.memo.copy())
+    match run.policy:
+        case Twinned(Sampler() as served, Sampler() as twin):
+            estimator = Chances.of(served, twin, key, draws, slots)
     chosen = {"estimated": np.zeros(size, np.bool_), "propensity": np.zeros((size, slots))}
     run = run._replace(
-        policy=WithPropensities(run.policy, sampler, pages.used, **chosen),
+        policy=WithPropensities(run.policy, estimator, pages.used, **chosen),
         observer=recorder,
     )
     link([driver := replace(driver, run=run)], with_propensities=True)

@@ -50,7 +50,7 @@ class Sampler(NamedTuple):
     drawn: np.ndarray  # scratch: candidates
     values: np.ndarray  # scratch: their draws, as odds
     rough: np.ndarray  # scratch: a few of those in single precision
-    ranked: np.ndarray  # scratch: places in `drawn`
+    ranked: np.ndarray  # scratch: places in `values`, best first
     ends: np.ndarray  # scratch, by level
 
     @staticmethod
@@ -66,7 +66,7 @@ class Sampler(NamedTuple):
             np.zeros(widest + 1, np.uint32),
             np.zeros(max(widest, _FEW)),
             np.zeros(_FEW, np.float32),
-            np.zeros(_FEW, np.uint32),
+            np.zeros(max(widest, _FEW), np.uint32),
             np.zeros(levels),
         )
 
@@ -82,7 +82,7 @@ class Sampler(NamedTuple):
         first, end = prefetch_query(self.counts, visit.query)
         prefetch_stretch(self.order, first, end)
         prefetch_stretch(self.arms, first, end)
-        likely = np.int64(edges[1]) - np.int64(edges[0])
+        likely = len(self.order[edges[0] : edges[1]])
         proposed = _propose(self, edges, likely, child(key, 1)) if edges[1] < edges[-1] else likely
         passed = _draw_likely(self, edges, threshold, child(key, 0))
         size = _accept(self, threshold, likely, proposed, child(key, 2))
@@ -114,6 +114,22 @@ def _draw(sampler: Sampler, item: int, key: Key) -> float:
 
 
 @kernel
+def draw_under(sampler: Sampler, item: int, odds_against: float, key: Key) -> float:
+    """A draw's odds, given that it lies under the point with these odds against it."""
+    value = math.inf
+    while not value * odds_against <= 1:
+        value, key = _draw(sampler, item, key), child(key, 2)
+    return value
+
+
+@kernel
+def draw_at(sampler: Sampler, slot: int) -> float:
+    """The draw that took this slot of the last slate."""
+    odds = sampler.values[sampler.ranked[slot]]
+    return odds / (1 + odds)
+
+
+@kernel
 def _draw_likely(sampler: Sampler, edges: np.ndarray, threshold: np.void, key: Key) -> int:
     """Returns how many pass."""
     passed, items = 0, sampler.order[edges[0] : edges[1]]
@@ -131,8 +147,8 @@ def _propose(sampler: Sampler, edges: np.ndarray, size: int, key: Key) -> int:
     They lie end to end, each as long as its level's rate, and those that a Poisson process hits are taken.
     """
     ends, total = sampler.ends, 0.0
-    for level in range(1, len(edges) - 1):
-        ends[level] = total = total + (np.int64(edges[level + 1]) - np.int64(edges[level])) * _RATE[level]
+    for span in range(1, len(edges) - 1):
+        ends[span] = total = total + (np.int64(edges[span + 1]) - np.int64(edges[span])) * _RATE[span]
     point, hits, last = exponential(child(key, 0)), 1, np.uint32(edges[-1])
     while point < total:
         level = np.uint32(1)
@@ -173,10 +189,8 @@ def _draw_below(
         if accepted < end and sampler.drawn[accepted] == item:  # they were proposed in this order
             accepted += 1
             continue
-        value, attempt = math.inf, child(key, item)
-        while value * threshold["odds_against"] > 1:
-            value, attempt = _draw(sampler, item, attempt), child(attempt, 2)
-        sampler.drawn[size], sampler.values[size] = item, value
+        sampler.drawn[size] = item
+        sampler.values[size] = draw_under(sampler, item, threshold["odds_against"], child(key, item))
         size += 1
     return size
 
@@ -193,11 +207,13 @@ def _rank(sampler: Sampler, size: int, slate: Ids) -> float:
             for other in range(len(rough)):
                 larger = np.int32(larger + (rough[other] > value))
             ranked[np.uint32(larger)] = index
-            checksum += larger
+            checksum += int(larger)
         if 2 * checksum == size * (size - 1):  # rounding made no two equal
             for slot in range(len(slate)):
                 slate[slot] = sampler.drawn[ranked[slot]]
             return values[ranked[len(slate) - 1]]
+    for slot in range(len(slate)):
+        ranked[slot] = slot
     return put_best_first(sampler.drawn, values, size, slate)
 
 
@@ -206,6 +222,12 @@ def _set_posterior(sampler: Sampler, item: int | np.uint32) -> np.void:
     arm, clicks = sampler.arms[item], sampler.counts.clicks[item]
     arm["a"], arm["b"], arm["factor"] = 1 + clicks, 1 + max(sampler.counts.trials[item] - clicks, 0.0), 0.0
     return arm
+
+
+@kernel
+def set_normaliser(arm: np.void) -> None:
+    if not arm["factor"]:
+        arm["factor"], arm["exponent"] = beta_tail.normaliser(arm["a"], arm["b"])
 
 
 @kernel
@@ -218,8 +240,7 @@ def _fit_envelope(arm: np.void, threshold: np.void, last_level: int) -> int:
     """Returns the highest level whose chance covers the envelope's mass."""
     if _is_likely(arm, threshold):
         return 0
-    if not arm["factor"]:
-        arm["factor"], arm["exponent"] = beta_tail.normaliser(arm["a"], arm["b"])
+    set_normaliser(arm)
     arm["scale"] = 1 / beta_tail.envelope_rate(arm["a"], arm["b"], threshold["odds_against"])
     log_height = (arm["a"] - 1) * threshold["log_x"] - arm["b"] * threshold["value"] + arm["exponent"]
     log_mass = log_height + math.log(arm["factor"] * arm["scale"])

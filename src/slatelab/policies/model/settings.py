@@ -1,7 +1,6 @@
 """The table of a policy of kind "model"."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -17,6 +16,7 @@ from slatelab.policies.derived import once
 from slatelab.policies.features import chosen
 from slatelab.policies.model.estimator import Estimator
 from slatelab.policies.wrappers.settings import RankerSettings, assumed_examination
+from slatelab.settings import folder_of
 
 if TYPE_CHECKING:
     from slatelab.policies.model.training import Recipe, Trained
@@ -60,7 +60,7 @@ class ModelSettings(RankerSettings):
     @model_validator(mode="after")
     def _estimator_suits(self, info: ValidationInfo) -> Self:
         if "_estimator" not in (self.__pydantic_private__ or {}):
-            folder = (info.context or {}).get("folder", Path.cwd())
+            folder = folder_of(info)
             try:
                 self._estimator = Estimator.of(self.estimator, self.params, folder)
             except ValueError as error:

@@ -17,7 +17,7 @@ from slatelab.estimate.off_policy.scoring import score_target
 from slatelab.estimate.off_policy.target import find
 from slatelab.estimate.position.attraction import attraction
 from slatelab.estimate.position.examination import Unidentified, by_click_rate, harvested
-from slatelab.logs.log import Pairs
+from slatelab.logs.log import DAY, Pairs
 from slatelab.policies.deploy import NamedPolicy
 from slatelab.stats.interval import Interval
 from slatelab.study.export import DRAWS, SimulatedLog, Simulation
@@ -67,7 +67,7 @@ def _values(stage: Stage, study: EstimatorStudy, log: SimulatedLog, pairs: Pairs
     curve = cache(lambda: harvested(later.log))
     for name, settings in study.targets.items():
         policy, cut = NamedPolicy(name, settings, table="targets."), earlier.log.pages
-        last_day = int(np.ptp(earlier.log.time // 86_400)) if earlier.log.time is not None else 0
+        last_day = int(np.ptp(earlier.log.time // DAY)) if earlier.log.time is not None else 0
         target, truth = frozen_target(stage, policy, wholes[0], cut, last_day, with_truth=True)
         for _, logger in parts:
             result = score_target(logger, target, options, wanted, curve, checked=False)

@@ -12,7 +12,6 @@ import tomli_w
 from slatelab.errors import InputError
 from slatelab.files import replacing, write_table
 from slatelab.logs.incumbent import Incumbent
-from slatelab.logs.log import METRICS as AMOUNTS
 from slatelab.logs.log import Log
 from slatelab.logs.paths import Source
 from slatelab.logs.questions import simulation
@@ -20,9 +19,10 @@ from slatelab.logs.read import read_log
 from slatelab.logs.sources import as_pandas
 from slatelab.logs.write import to_frame
 from slatelab.worlds.log.loading import load_evidence
+from slatelab.worlds.log.money import money_names
 from slatelab.worlds.log.settings import LogSettings
 from slatelab.worlds.log.traffic import Traffic
-from slatelab.worlds.slates.stage import METRICS
+from slatelab.worlds.log.world import metrics_with
 
 _FILES = ("path", "events", "candidates", "item_features", "user_features")
 _VISITS_A_RUN, _PAGES_A_VISIT = 50_000, 10  # the first study's runs are no longer than the larger of these
@@ -135,7 +135,6 @@ def _write(out: Path, options: dict[str, Any]) -> Path:
     if is_long := traffic.per_day * days > most:
         fewer = most // days // 100 * 100
         visits = f"visits_per_day = {fewer}    # for speed; the log has {traffic.per_day:,}"
-    money = [name for name in AMOUNTS if evidence.log.by_page(name) is not None and name not in METRICS]
     text = _STUDY.format(
         findings="".join(
             f"#\n{textwrap.fill(line, 100, initial_indent='# ', subsequent_indent='# ')}\n"
@@ -143,7 +142,7 @@ def _write(out: Path, options: dict[str, Any]) -> Path:
             if line
         ),
         days=days,
-        metrics=", ".join(name for name in [*money, *METRICS] if name != "clicks"),
+        metrics=", ".join(name for name in metrics_with(money_names(evidence.train)) if name != "clicks"),
         reading=tomli_w.dumps({key: value for key, value in given.items() if key not in tables}),
         tables="\n" + tomli_w.dumps({"world": tables}) if tables else "",
         visits=visits,

@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from slatelab.engine.random import generator
-from slatelab.logs.log import number_keys
+from slatelab.logs.log import DAY, number_keys
 from slatelab.stats.shrinkage import smoothed_rate
 from slatelab.worlds.contract import Calibration
 from slatelab.worlds.log.drift import Drift
 from slatelab.worlds.log.evidence import Evidence
 from slatelab.worlds.log.model.likelihood import Observed
 from slatelab.worlds.log.model.posterior import Posterior
-from slatelab.worlds.log.requests import DAY
 
 FALSE_ALARMS = 0.01  # the most that a right model fails by chance, over all slices
 FEWEST_CLICKS = 30  # for a slice to fail

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from slatelab.logs.log import DAY
 from slatelab.logs.personalisation import personalisation
 from slatelab.worlds.log.fitted import FittedLog
 from slatelab.worlds.log.options import LogOptions
-from slatelab.worlds.log.requests import DAY
 
 _ERROR_PER_CLICK = 1.5  # a lift's standard error is about this, over the root of the random pages' clicks
 _LEAST_ERROR = 0.03  # that random pages reach

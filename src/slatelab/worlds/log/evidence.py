@@ -9,11 +9,11 @@ from slatelab.clicks.fitting.split import Split, split_of
 from slatelab.engine.tables import Tables
 from slatelab.errors import InputError
 from slatelab.logs.candidates import Listed
-from slatelab.logs.log import Log, Pairs
+from slatelab.logs.log import DAY, Log, Pairs
 from slatelab.logs.randomisation import random_pages, shuffled_pages
 from slatelab.worlds.log.model.choices import Choices
 from slatelab.worlds.log.model.likelihood import Observed
-from slatelab.worlds.log.requests import DAY, logged_requests, logged_tables
+from slatelab.worlds.log.requests import logged_requests, logged_tables
 from slatelab.worlds.log.retrieval import are_from_fewer
 from slatelab.worlds.log.segments import Segments
 from slatelab.worlds.offers import Described, offer_by_query, offer_by_request

@@ -26,9 +26,9 @@ class Money(NamedTuple):
     @staticmethod
     def of(evidence: Evidence) -> "Money":
         log, item = evidence.train, evidence.split.item
-        amounts = {name: v for name, v in log.present("revenue", "margin").items() if v.any()}
-        if not (orders := orders_in(log)).any():
+        if not (names := money_names(log)):
             return Money()
+        orders, amounts = orders_in(log), log.present(*(name for name in names if name != "purchases"))
         features = _item_features(evidence.tables)
         by_pair = len(item) <= _PAIRS_PER_ITEM * len(np.unique(item))
         unit, known = (np.arange(len(item)), features[item]) if by_pair else (item, features)
@@ -40,7 +40,7 @@ class Money(NamedTuple):
         for name, amount in amounts.items():
             family = "normal" if amount.min() < 0 else "gamma"
             values[name] = RegressedRates.of(amount, orders, log.item, features, family)  # type: ignore[arg-type]
-        money = Money(tuple(values), purchases, unit, tuple(values.values()), item)
+        money = Money(names, purchases, unit, tuple(values.values()), item)
         rows = np.flatnonzero(orders)[-_MOST_ORDERS:]
         means = money._by_item(
             [None if rates is None else rates.mean for rates in money.values], log.item[rows]
@@ -71,6 +71,11 @@ class Money(NamedTuple):
             if rates and rates.additive:
                 scales[:, index] = scales[:, self.names.index("revenue")] if "revenue" in self.names else 1.0
         return scales
+
+
+def money_names(log: Log) -> tuple[str, ...]:
+    amounts = [name for name, values in log.present("revenue", "margin").items() if values.any()]
+    return (*["purchases"] * (log.purchase is not None), *amounts) if orders_in(log).any() else ()
 
 
 def orders_in(log: Log) -> np.ndarray:

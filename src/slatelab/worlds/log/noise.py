@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from slatelab.logs.log import Log
+from slatelab.logs.log import DAY, Log
 from slatelab.stats.power import LogNoise
-from slatelab.worlds.log.requests import DAY
 
 
 def noise_in(log: Log, metric: str, per_day: int) -> LogNoise | None:

@@ -8,11 +8,9 @@ import pandas as pd
 
 from slatelab.engine.briefing import LoggedPages
 from slatelab.engine.tables import Columns, Level, Tables
-from slatelab.logs.log import Log, Pairs
+from slatelab.logs.log import DAY, Log, Pairs
 from slatelab.worlds.offers import Described, with_described
 from slatelab.worlds.traffic import REQUEST
-
-DAY = 86_400
 
 
 def logged_requests(logs: Sequence[Log], pairs: Pairs, group: np.ndarray) -> tuple[np.ndarray, LoggedPages]:

@@ -9,9 +9,9 @@ from slatelab.engine.contract import Day, Page, Reals, Traffic, Visit, arrive, o
 from slatelab.engine.loop import Tally
 from slatelab.engine.random import Key, child, uniform
 from slatelab.errors import InputError
-from slatelab.logs.log import Log, Pairs
+from slatelab.logs.log import DAY, Log, Pairs
 from slatelab.worlds.contract import MAX_SLATE, Stage
-from slatelab.worlds.log.requests import DAY, logged_requests, logged_tables
+from slatelab.worlds.log.requests import logged_requests, logged_tables
 from slatelab.worlds.offers import offer_by_query
 from slatelab.worlds.traffic import Requests
 

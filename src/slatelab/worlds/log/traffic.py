@@ -11,11 +11,11 @@ from slatelab.engine.briefing import LoggedPages
 from slatelab.engine.random import generator
 from slatelab.engine.tables import Columns, Tables
 from slatelab.errors import InputError
-from slatelab.logs.log import Log
+from slatelab.logs.log import DAY, Log
 from slatelab.worlds.contract import MAX_SLATE
 from slatelab.worlds.log.evidence import Evidence
 from slatelab.worlds.log.options import LogOptions
-from slatelab.worlds.log.requests import DAY, impressions_of
+from slatelab.worlds.log.requests import impressions_of
 
 VISITS_WITHOUT_A_RATE = 1000
 _PAGES_FROM_COUNTS = 50_000

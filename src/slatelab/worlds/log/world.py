@@ -36,6 +36,11 @@ _FEWEST_RUNS = 64
 _VISITS_PER_PAGE, _MOST_PAGES = 32, 100_000  # of the log, over all of a policy's runs
 
 
+def metrics_with(money: tuple[str, ...]) -> dict[str, Metric]:
+    unsupported = Metric("share of attention on little-known items", higher_is_better=False)
+    return METRICS | {name: Metric(f"{name} per visit") for name in money} | {"unsupported": unsupported}
+
+
 class LogWorld(SlateWorld):
     uncertain = True
 
@@ -49,9 +54,7 @@ class LogWorld(SlateWorld):
         self.distrusted = distrusted(fitted)
         self.withheld = fitted.separation.message if fitted.separation.confounded else None
         self.notes, self.random_pages = notes(fitted, settings), cost_of_random_pages(evidence)
-        money = {name: Metric(f"{name} per visit") for name in fitted.money.names}
-        unsupported = Metric("share of attention on little-known items", higher_is_better=False)
-        super().__init__(settings.dynamics, gauges, METRICS | money | {"unsupported": unsupported})
+        super().__init__(settings.dynamics, gauges, metrics_with(fitted.money.names))
 
         self.item_of = np.unique(evidence.split.item, return_inverse=True)[1].astype(np.int32)
         self.tilt = power_curve(len(fitted.examination), settings.clicks.extra_steepness)
