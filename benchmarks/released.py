@@ -48,9 +48,9 @@ for line in sys.stdin:
 """
 
 WORKLOADS = {  # a statement, and how many times it is timed
-    "feed, greedy": ("play('greedy', 100)", 7),
-    "feed, Thompson": ("play('thompson', 10)", 7),
-    "feed, UCB": ("play('ucb', 30)", 7),
+    "feed, greedy": ("play('greedy', 40)", 25),
+    "feed, Thompson": ("play('thompson', 4)", 25),
+    "feed, UCB": ("play('ucb', 10)", 25),
     "60,000 items, greedy": ("play('greedy', 5, 500, 60_000)", 5),
     "60,000 items, UCB": ("play('ucb', 2, 250, 60_000)", 5),
     "60,000 items, Thompson": ("play('thompson', 2, 250, 60_000)", 5),

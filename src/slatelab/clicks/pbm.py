@@ -11,10 +11,12 @@ from slatelab.clicks.fitting.pages import Pages, bands
 from slatelab.clicks.fitting.tables import ExaminationFamily, curve_prior
 from slatelab.clicks.state import ClickModel
 from slatelab.engine.contract import Page
+from slatelab.engine.kernels import inlined
 from slatelab.engine.random import Key, child, uniform
 from slatelab.settings import Assumption, Probability
 
 
+@inlined
 class PositionBased(NamedTuple):
     examination: np.ndarray  # by position
 

@@ -10,7 +10,16 @@ from typing import cast
 
 import numpy as np
 
-from slatelab.engine.marks import Function, Mark, forwarders, marks, method_of, optional_hooks, roles
+from slatelab.engine.marks import (
+    Function,
+    Mark,
+    forwarders,
+    inlined_parts,
+    marks,
+    method_of,
+    optional_hooks,
+    roles,
+)
 
 
 def kernel[F: Function](function: F) -> F:
@@ -65,6 +74,12 @@ def role[T](*hooks: Function) -> Callable[[T], T]:
         return protocol
 
     return register
+
+
+def inlined[T: type](state: T) -> T:
+    """A part so small that calling it costs more than its work, so it is compiled into its caller."""
+    inlined_parts.add(state)
+    return state
 
 
 def compiled[F: Function](function: F) -> F:

@@ -20,7 +20,7 @@ from slatelab.engine.contract import propensities
 from slatelab.engine.forms import ArrayForm, Form, PartForm, TupleForm, role_of
 from slatelab.engine.kernels import compiled
 from slatelab.engine.machine import usable_cores
-from slatelab.engine.marks import Function, forwarders, optional_hooks
+from slatelab.engine.marks import Function, forwarders, inlined_parts, optional_hooks
 
 _DATA = object.__basicsize__  # where an array object keeps its address; `ctypes.data` is ten times slower
 _WHOLE, _word_at = np.dtype(np.int64), c_int64.from_address
@@ -66,8 +66,8 @@ class Bound:
             return _WHOLE
         if isinstance(value, tuple):
             forms: list[Form] = []
-            for field, part in zip(value, _roles(type(value), len(value)), strict=True):
-                if part:
+            for field, role in zip(value, _roles(type(value), len(value)), strict=True):
+                if part := None if type(field) in inlined_parts else role:
                     row.append(self._place(part.hooks, field))
                 forms.append(part or self._flatten(field, row))
             return TupleForm(type(value), tuple(forms))

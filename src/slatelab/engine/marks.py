@@ -23,6 +23,7 @@ def prefetch(array: np.ndarray, index: int) -> None:
 marks = [Mark(prefetch, {"forceinline": True})]
 optional_hooks: set[Function] = set()
 forwarders: set[Function] = set()
+inlined_parts: set[type] = set()
 roles: dict[object, tuple[Function, ...]] = {}  # each protocol's hooks
 
 

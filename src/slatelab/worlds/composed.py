@@ -29,6 +29,7 @@ class SlateWorld(World):
     ) -> None:
         """`metrics` are those that the world would have without dynamics."""
         self.dynamics, self.gauges, metrics = dynamics, gauges, dict(metrics)
+        self._is_dynamic = bool(dynamics.chosen)
         if dynamics.changes_world:  # no one slate stays the best
             metrics.pop("regret", None)
         if dynamics.churn:
@@ -62,9 +63,7 @@ class SlateWorld(World):
 
     def staged(self, parts: Parts) -> SlateStage:
         static = "regret" in self.metrics
-        return (
-            DynamicStage(parts, static, self.dynamics) if self.dynamics.chosen else SlateStage(parts, static)
-        )
+        return DynamicStage(parts, static, self.dynamics) if self._is_dynamic else SlateStage(parts, static)
 
     def assumptions(self) -> list[Assumption]:
         dynamics, static = self.dynamics, self.static_assumptions()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from slatelab.engine.contract import Page, Reals, Visit
-from slatelab.engine.kernels import vector_kernel
+from slatelab.engine.kernels import inlined, vector_kernel
 
 QUALITY_SPREAD = 0.6
 LARGEST_TABLE = 2_000_000  # users x items
@@ -14,6 +14,7 @@ _FLAT, _STEPS = 40.0, 16.0  # the sigmoid is flat past this utility; each unit b
 _ODDS = np.exp(_FLAT - np.arange(2 * _FLAT * _STEPS + 1) / _STEPS)
 
 
+@inlined
 class Tastes(NamedTuple):
     """attraction = sigmoid(user . item + quality)."""
 

@@ -46,6 +46,7 @@ class _Draw(NamedTuple):
     tastes: Tastes
     clicks: ClickModel
     best_clicks: float
+    tables: Tables
 
 
 class FeedWorld(SlateWorld):
@@ -58,10 +59,8 @@ class FeedWorld(SlateWorld):
         self._fixed = None if settings.seed is None else self._draw(np.random.default_rng(settings.seed))
 
     def parts(self, seed: int, run: int, draw: int, days: int) -> Parts:
-        tastes, clicks, best_clicks = self._fixed or self._draw(generator(seed, draw, "world"))
+        tastes, clicks, best_clicks, tables = self._fixed or self._draw(generator(seed, draw, "world"))
         world, catalogue = self.settings, self.catalogue
-        features = {f"vector_{index}": Feature("item", column) for index, column in enumerate(tastes.items.T)}
-        tables = Tables(catalogue, catalogue, user_ids=self.users, features=features)
         starts = np.array([0, world.items])
         return Parts(
             Briefing(
@@ -101,4 +100,6 @@ class FeedWorld(SlateWorld):
         tastes = Tastes.draw(rng, world.users, world.items, world.dimensions)
         clicks = world.clicks.state(world.slate, world.items, rng)
         best_clicks = best_fixed_clicks(tastes, clicks, world.slate) if "regret" in self.metrics else np.nan
-        return _Draw(tastes, clicks, best_clicks)
+        features = {f"vector_{index}": Feature("item", column) for index, column in enumerate(tastes.items.T)}
+        tables = Tables(self.catalogue, self.catalogue, user_ids=self.users, features=features)
+        return _Draw(tastes, clicks, best_clicks, tables)

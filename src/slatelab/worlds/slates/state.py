@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from slatelab.clicks.state import ClickModel, attend, click
-from slatelab.engine.contract import Day, Page, Reals, Traffic, Visit, arrive, open_day, wake
-from slatelab.engine.kernels import kernel
+from slatelab.engine.contract import Day, Ids, Page, Reals, Traffic, Visit, arrive, open_day, wake
+from slatelab.engine.kernels import cold_kernel, kernel
 from slatelab.engine.marks import prefetch
 from slatelab.engine.random import Key, child
 from slatelab.worlds.attraction import Attraction, attract, react
@@ -58,13 +58,9 @@ class Slates(NamedTuple):
 
 @kernel
 def show(world: Slates, visit: Visit, page: Page, offsets: Reals, outcomes: Reals) -> int:
-    fitted = range(len(page.slate) if len(world.unsupported) else 0)  # such a world outgrows the cache
-    for slot in fitted:
-        prefetch(world.exposure.item_of, page.slate[slot])
-        prefetch(world.unsupported, page.slate[slot])
     attract(world.attraction, visit, page, offsets)
-    for slot in fitted:
-        prefetch(world.exposure.items, world.exposure.item_of[page.slate[slot]])
+    if len(world.unsupported):
+        _prefetch_tallies(world.exposure, world.unsupported, page.slate)
     click(world.clicks, page, child(world.key, visit.number))
     react(world.attraction, visit, page)
     exposure, clicked, expected, first_today = world.exposure, 0.0, 0.0, 0
@@ -79,10 +75,18 @@ def show(world: Slates, visit: Visit, page: Page, offsets: Reals, outcomes: Real
     outcomes[CLICKS] += clicked
     outcomes[EXPECTED_CLICKS] += expected
     exposure.distinct[visit.day] += first_today
-    for slot in fitted:
+    for slot in range(len(page.slate) if len(world.unsupported) else 0):
         candidate = np.uint32(page.slate[slot])
         outcomes[ATTENTION] += page.attention[slot]
         outcomes[UNSUPPORTED] += page.attention[slot] * world.unsupported[candidate]
     if len(world.orders.earned):
         buy(world.orders, page, visit.number, outcomes[MONEY:])
     return len(page.slate)
+
+
+@cold_kernel
+def _prefetch_tallies(exposure: Exposure, unsupported: np.ndarray, slate: Ids) -> None:
+    """A fitted world outgrows the cache."""
+    for candidate in slate:
+        prefetch(unsupported, candidate)
+        prefetch(exposure.items, exposure.item_of[candidate])
