@@ -1,11 +1,13 @@
 """The held-out check: would the fitted world have forecast the clicks on the log's last pages?"""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from slatelab.engine.machine import usable_cores
 from slatelab.engine.random import generator
 from slatelab.logs.log import DAY, number_keys
 from slatelab.stats.shrinkage import smoothed_rate
@@ -45,10 +47,12 @@ class Forecasts(NamedTuple):
         if not evidence.held_out.pages:
             return Forecasts([], 0.0, Drift())
         chance, attraction = posterior.forecast(pages)
-        drawn = [
-            posterior.forecast(pages, posterior.draw(generator("check", n)))[0].astype(np.float32)
-            for n in range(_DRAWS)
-        ]
+
+        def forecast_of_draw(number: int) -> np.ndarray:
+            return posterior.forecast(pages, posterior.draw(generator("check", number)))[0].astype(np.float32)
+
+        with ThreadPoolExecutor(usable_cores()) as threads:
+            drawn = list(threads.map(forecast_of_draw, range(_DRAWS)))
         levels = posterior.unknowns.shared[posterior.unknowns.parameters.periods]
         ahead = len(levels) * evidence.held_out.pages / evidence.train.pages
         wander = np.sqrt((np.diff(levels) ** 2).sum() / len(levels) * (1 + ahead) / 2)

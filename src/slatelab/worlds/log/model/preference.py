@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import log_ndtr, ndtr, ndtri
+from scipy.special import erfcx, ndtr, ndtri
 
 from slatelab.worlds.log.model.choices import Choices
 
@@ -100,13 +100,15 @@ def _posterior_means(
         bound = (bar - mode) / spread
         ratio = _mills(bound)
         slope = (sums - shown * mode) / spread**2 - left_out * ratio / spread + (prior - mode) / variance
-        mode += slope / ((shown + left_out * ratio * (bound + ratio)) / spread**2 + 1 / variance)
+        mode += (step := slope / ((shown + left_out * ratio * (bound + ratio)) / spread**2 + 1 / variance))
+        if np.abs(step).max(initial=0) < 1e-6:
+            break
     means[seen] = mode
     return means
 
 
 def _mills(bound: np.ndarray) -> np.ndarray:
-    return np.exp(-(bound**2) / 2 - np.log(2 * np.pi) / 2 - log_ndtr(bound))
+    return np.sqrt(2 / np.pi) / erfcx(-bound / np.sqrt(2))
 
 
 def _spread(choices: Choices, score: np.ndarray, offered: np.ndarray) -> float:
