@@ -180,6 +180,7 @@ def verdict_with(judge):
     return slatelab.run(study).summary["cells"][0]
 
 
+@pytest.mark.slow
 def test_a_judge_that_is_noise_leaves_the_verdict_where_it_was():
     plain, noisy = (
         verdict_with(lambda truth, rng: 0.5),

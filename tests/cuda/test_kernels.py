@@ -114,6 +114,13 @@ def test_batches_are_cut_to_fit_the_card(kernels, monkeypatch):
         samples("cuda", FEED, GREEDY)
 
 
+def test_hosts_that_are_processes_give_the_same_runs(kernels, monkeypatch):
+    for name, value in {"WORTH_PROCESSES": 1, "BATCH_RUNS": 2, "BATCHES_AT_ONCE": 2}.items():
+        monkeypatch.setattr(cuda, name, value)
+    monkeypatch.setattr("slatelab.study.execution.runner.usable_cores", lambda: 2)
+    assert_as_on_cpu(FEED, GREEDY, runs=5, days=2)
+
+
 def test_a_thread_that_returns_early_fails_the_study(kernels, monkeypatch):
     from slatelab.engine.cuda import card
 

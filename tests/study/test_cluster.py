@@ -70,6 +70,24 @@ def test_a_plugin_and_a_fitted_world_reach_workers_that_lack_their_files(cluster
     assert summary(text, run_study(text, variants, runner).cells) == local
 
 
+def test_features_and_batch_policies_on_a_cluster_equal_local_ones(cluster, shop_world):
+    class Cheapest:
+        def fit(self, log):
+            self.usual = log.price[log.click > 0].mean()
+
+        def score_batch(self, candidates):
+            return -abs(candidates.price - self.usual)
+
+    policies = {
+        "batch": {"kind": Cheapest},
+        "model": {"kind": "model", "estimator": "sklearn.linear_model.Ridge", "features": ["price"]},
+    }
+    study = {"runs": 2, "days": 2, "world": shop_world, "policies": policies, "ab_test": {"shares": []}}
+    ours, theirs = slatelab.run(study, scheduler=cluster[0]), slatelab.run(study, workers=1)
+    assert ours.tables["runs"].equals(theirs.tables["runs"])
+    assert ours.tables["runs"]["clicks"].nunique() > 1
+
+
 def test_a_worker_whose_file_of_scores_differs_is_refused(cluster, small):
     (scores := small.parent / "scores.csv").write_text("item_id,score\n1,1\n")
     text = StudyText.read(small, {"policies.file": {"kind": "scores", "path": "scores.csv"}})

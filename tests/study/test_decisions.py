@@ -25,7 +25,9 @@ def false_winners(studies, **keys):
 
 
 @pytest.mark.parametrize(
-    "keys", [{}, {"runs": 4, "max_runs": 16, "useful_lift": 1e-9}], ids=["fixed", "sequential"]
+    "keys",
+    [{}, pytest.param({"runs": 4, "max_runs": 16, "useful_lift": 1e-9}, marks=pytest.mark.slow)],
+    ids=["fixed", "sequential"],
 )
 def test_twins_get_a_winner_at_most_one_time_in_twenty(keys):
     assert stats.binomtest(false_winners(400, **keys), 400, 0.05, alternative="greater").pvalue > 0.01

@@ -15,6 +15,7 @@ from slatelab.policies.contract import Deployment
 from slatelab.policies.logged import LoggedSettings
 from slatelab.policies.thompson import ThompsonSettings
 from slatelab.worlds.log import SETTINGS
+from slatelab.worlds.log.model.offers import Offers
 from slatelab.worlds.log.saving import FORMAT, save_world
 from tests.playing import play_run
 
@@ -42,8 +43,10 @@ def attraction_of(world, run=0, draw=0):
     """By pair, on the first visit's request."""
     parts, page = world.parts(1, run, draw, 1), Page.empty(len(world.fitted.evidence.unseen))
     page.slate[:] = np.arange(len(page.slate))
+    attraction = parts.attraction(None)
+    attraction = attraction._replace(offers=Offers.empty(attraction.design, len(page.slate)))
     with np.errstate(over="ignore"):
-        parts.attraction(None).attract(world.parts(1, 0, 0, 1).traffic.arrive(0, 0, 0), page, np.zeros(0))
+        attraction.attract(world.parts(1, 0, 0, 1).traffic.arrive(0, 0, 0), page, np.zeros(0))
     return page.attraction
 
 

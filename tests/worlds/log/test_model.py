@@ -13,7 +13,7 @@ from slatelab.stats.bounded import bounded_normal
 from slatelab.worlds.log.model.browsing import HABITS, Browsing, slots_of
 from slatelab.worlds.log.model.effects import Nested, Variance, conjugate_gradients
 from slatelab.worlds.log.model.likelihood import ROW, _leave_out_of_neighbours
-from slatelab.worlds.log.model.offers import _depth
+from slatelab.worlds.log.model.offers import Offers, _depth
 from slatelab.worlds.log.model.solver import _allow_for_misfit
 from slatelab.worlds.log.settings import LogSettings
 
@@ -58,6 +58,7 @@ def attractions(world, requests, items, draws=24):
     for draw in range(draws):
         parts = world.parts(1, 0, draw, 1)
         traffic, attraction = parts.traffic._replace(key=np.uint64(0)), parts.attraction(None)
+        attraction = attraction._replace(offers=Offers.empty(attraction.design, len(items)))
         for row, request in enumerate(requests):
             page = Page(slate, np.zeros(len(items)), found[draw, row], np.zeros(len(items)))
             attraction.attract(traffic.arrive(request, 0, 0), page, np.zeros(0))

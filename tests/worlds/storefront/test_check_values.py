@@ -7,6 +7,8 @@ from slatelab.policies import linear_thompson, linucb, template
 from slatelab.worlds.storefront import SETTINGS
 from tests.playing import play_run
 
+pytestmark = pytest.mark.slow
+
 WORLDS, REPEATS = 32, 3
 STATIC = {  # GMV and its error; reward, CM2, orders; GMV of pl_lover, premium and litter_heavy
     "neutral": (4.93, 0.03, 5.36, 0.49, 0.43, 4.6, 18.5, 3.9),

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import cuda
 
-from slatelab.engine.cuda.stack import Layout, Stack
+from slatelab.engine.cuda.stack import Stack
 from slatelab.engine.cuda.threads import config, kernel_for
 from slatelab.engine.marks import Function
 
@@ -39,22 +39,17 @@ def free_bytes() -> float:
 class Block:
     """A layout's memory on the card. Blocks have their own streams, so threads can use several at once."""
 
-    def __init__(self, layout: Layout) -> None:
-        self._layout, self._stream = layout, cuda.stream()
-        self._memory = cuda.device_array(layout.size, np.uint8, stream=self._stream)
-
-    def send(self, stretch: slice) -> None:
-        image = self._layout.read(stretch)
-        self._memory[stretch].copy_to_device(image, stream=self._stream)
+    def __init__(self, scratch: int, image: np.ndarray) -> None:
+        """So many bytes of scratch, and then the image."""
+        self._stream = cuda.stream()
+        self._memory = cuda.device_array(scratch + len(image), np.uint8, stream=self._stream)
+        self._memory[scratch:].copy_to_device(image, stream=self._stream)
         self._stream.synchronize()
 
-    def peek(self, stretch: slice) -> np.ndarray:
+    def fetch(self, stretch: slice) -> np.ndarray:
         image = self._memory[stretch].copy_to_host(stream=self._stream)
         self._stream.synchronize()
         return image
-
-    def fetch(self, stretch: slice) -> None:
-        self._layout.write(stretch, self.peek(stretch))
 
     def prepare(self, work: Function, stack: Stack, lanes: int = 1) -> Launch:
         stream = cuda.stream()

@@ -109,20 +109,23 @@ class Threads(Workers):
 
 
 class Processes(Workers):
-    """A large value goes through a file, which each process reads once. So it keeps what its runs derive."""
-
     def __init__(self, executor: Executor, count: int, folder: Path) -> None:
         super().__init__(executor, count)
         self.folder = folder
 
     def send(self, value: object) -> object:
-        if not isinstance(value, World):
-            return value
-        import cloudpickle
+        return through_file(value, self.folder)
 
-        with NamedTemporaryFile(dir=self.folder, delete=False) as file:
-            cloudpickle.dump(value, file)
-        return _Filed(file.name)
+
+def through_file(value: object, folder: Path) -> object:
+    """A world goes through a file, which each process reads once. So it keeps what its runs derive."""
+    if not isinstance(value, World):
+        return value
+    import cloudpickle
+
+    with NamedTemporaryFile(dir=folder, delete=False) as file:
+        cloudpickle.dump(value, file)
+    return _Filed(file.name)
 
 
 class _Filed(NamedTuple):
@@ -143,14 +146,19 @@ def local_workers(count: int, holds_gil: bool) -> Iterator[Workers]:
     if count == 1 or not holds_gil:
         yield Threads(count)
         return
+    with TemporaryDirectory(prefix="slatelab-") as folder, process_pool(count) as pool:
+        yield Processes(pool, count, Path(folder))
+
+
+@contextmanager
+def process_pool(count: int) -> Iterator[Executor]:
     from joblib.externals.loky import ProcessPoolExecutor
 
-    with TemporaryDirectory(prefix="slatelab-") as folder:
-        pool = ProcessPoolExecutor(count)
-        try:
-            yield Processes(pool, count, Path(folder))
-        finally:
-            pool.shutdown(kill_workers=True)
+    pool = ProcessPoolExecutor(count)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(kill_workers=True)
 
 
 def result_of(future: Future[Played]) -> Played:
