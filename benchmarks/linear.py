@@ -1,8 +1,13 @@
-"""The linear policies, learning after every round, beside NumPy and Vowpal Wabbit's native driver."""
+"""The linear policies, learning after every round, beside NumPy and Vowpal Wabbit's native driver.
 
+python -m benchmarks.linear [PEER_PYTHON]
+
+The peer, vowpal-wabbit-next, has no build for this Python. Give an interpreter that has it.
+"""
+
+import subprocess
+import sys
 import tempfile
-from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +17,12 @@ from benchmarks.timing import row, seconds
 from slatelab.policies.linear import LinearThompson, LinUCB
 
 ARMS = 8
+_DRIVER = """
+import sys, timeit
+from vowpal_wabbit_next import run_cli_driver
+modes = (lambda: run_cli_driver(sys.argv[1:], onethread=True), lambda: run_cli_driver(sys.argv[1:]))
+print(min(min(timeit.repeat(mode, number=1, repeat=3)) for mode in modes))
+"""
 
 
 def problem(rounds, features):
@@ -67,12 +78,8 @@ def textbook_thompson(contexts, rewards, whole_vectors):
             factors[arm] = np.linalg.cholesky(precision[arm])
 
 
-def vowpal_wabbit(contexts, rewards):
-    """Rounds a second of its driver over a cache file, in its faster mode; None if it is not installed."""
-    if not find_spec("vowpal_wabbit_next"):
-        return None
-    from vowpal_wabbit_next import run_cli_driver
-
+def vowpal_wabbit(python, contexts, rewards):
+    """Rounds a second of its driver over a cache file, in its faster mode."""
     with tempfile.TemporaryDirectory() as folder:
         text, cache = Path(folder, "rounds.txt"), Path(folder, "rounds.cache")
         costs = " ".join(f"{arm + 1}:%.4f" for arm in range(ARMS))
@@ -80,8 +87,7 @@ def vowpal_wabbit(contexts, rewards):
         np.savetxt(text, np.hstack([-rewards, contexts]), f"{costs} | {features}")
         options = f"--cbify {ARMS} --cbify_cs --epsilon 0.05 --cb_force_legacy --cb_type dm --quiet".split()
         options += ["-d", str(text), "--cache_file", str(cache)]  # the first call writes the cache
-        times = [seconds(partial(run_cli_driver, options, onethread=alone), 2) for alone in (True, False)]
-        return len(contexts) / min(times)
+        return len(contexts) / float(subprocess.check_output([python, "-c", _DRIVER, *options]))
 
 
 def rate(work, contexts, rewards, rounds, *options, repeats=3):
@@ -98,10 +104,10 @@ def compare(workload, speed, peers):
             row(workload, f"{speed:,.0f} rounds/s", f"{peer} {theirs:,.0f}", speed / theirs)
 
 
-def main():
+def main(peer=None):
     for features, rounds in (17, 200_000), (100, 50_000):
         data = problem(rounds, features)
-        driver = vowpal_wabbit(*data)
+        driver = peer and vowpal_wabbit(peer, *data)
         for kind in LinUCB, LinearThompson:
             baseline = rate(sherman_morrison, *data, 10_000, kind is LinearThompson)
             peers = {"NumPy": baseline, "Vowpal Wabbit's driver": driver}
@@ -131,4 +137,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

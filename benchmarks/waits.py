@@ -1,22 +1,17 @@
 """What users wait for, as whole commands with a warm cache.
 
-python -m benchmarks.waits [--pages N ...] [--other OTHER_SLATELAB]
-
-With the path of another installation's `slatelab` command, the export and `fairness` are timed beside it.
+python -m benchmarks.waits [--pages N ...]
 """
 
 import argparse
-import os
-import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-import tomli_w
 
 from benchmarks.logs import SLATELAB, cost, measure
-from benchmarks.timing import command, row, seconds
+from benchmarks.timing import row
 
 SLOTS, CANDIDATES = 10, 40
 
@@ -58,26 +53,9 @@ def verdict(folder, pages):
     return first, second
 
 
-def beside(title, other, *arguments):
-    """`arguments` are those of the command, with OUT for a new path."""
-
-    def work(program):
-        with TemporaryDirectory() as folder:
-            line = [str(part).replace("OUT", f"{folder}/out") for part in arguments]
-            if program is None:
-                return command(*line).check_returncode()
-            subprocess.run(
-                [program, *line], check=True, capture_output=True, env=os.environ | {"PYTHONPATH": ""}
-            )
-
-    ours, theirs = seconds(lambda: work(None), 1), other and seconds(lambda: work(other), 1)
-    row(title, f"{ours:.1f} s", *((f"the other {theirs:.1f} s", theirs / ours) if other else ()))
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pages", type=int, nargs="*", default=[200_000, 2_000_000])
-    parser.add_argument("--other")
     options = parser.parse_args()
     with TemporaryDirectory() as name:
         verdict(folder := Path(name), 5000)  # pays for compiling
@@ -88,20 +66,6 @@ def main():
                 f"{first[0] + second[0]:.0f} s",
                 f"{cost(first)}; {cost(second)}",
             )
-        study = {"runs": 1, "days": 10, "world": {"kind": "feed"}, "policies": {"p": {"kind": "thompson"}}}
-        (path := folder / "study.toml").write_text(tomli_w.dumps(study))
-        beside(
-            "export with Thompson's propensities, 4,000 visits",
-            options.other,
-            "export",
-            path,
-            "--out",
-            "OUT.parquet",
-        )
-        study["world"] = {"kind": "log", "path": "5000.parquet", "visits_per_day": 1000}
-        study["policies"] = {"p": {"kind": "greedy", "fairness": 0.5}}
-        path.write_text(tomli_w.dumps(study))
-        beside("`fairness` in a long-tailed world, 10,000 visits", options.other, "run", path, "--out", "OUT")
 
 
 if __name__ == "__main__":
