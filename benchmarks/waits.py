@@ -5,7 +5,7 @@ python -m benchmarks.waits [--pages N ...]
 
 import argparse
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 import numpy as np
 import pandas as pd
@@ -45,11 +45,12 @@ def write_search_log(path, pages, seed=0):
 
 
 def verdict(folder, pages):
-    log, study = folder / f"{pages}.parquet", folder / f"{pages}.toml"
+    folder = Path(mkdtemp(dir=folder))
+    log, study = folder / "log.parquet", folder / "study.toml"
     # In a process of its own, since a child inherits its parent's peak memory.
     measure(f"from benchmarks.waits import write_search_log; write_search_log({str(log)!r}, {pages})")
     first = measure(SLATELAB, "init", log, "--out", study)
-    second = measure(SLATELAB, "run", study, "--out", folder / f"{pages}")
+    second = measure(SLATELAB, "run", study, "--out", folder / "results")
     return first, second
 
 
