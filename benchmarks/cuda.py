@@ -1,6 +1,7 @@
 """On a CUDA card: checks that its results agree with the CPU's, and times it against all CPU cores.
 
-Exits 1 if they disagree. It needs only numpy, numba, numba-cuda, pydantic, joblib, psutil and platformdirs.
+Exits 1 if they disagree. It needs only numpy, numba, numba-cuda, pydantic, joblib, psutil, platformdirs and
+threadpoolctl.
 """
 
 import argparse

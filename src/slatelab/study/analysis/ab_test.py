@@ -112,14 +112,17 @@ def _from_log(
     names, served = (policy, comparison.baseline), share * traffic / comparison.simulated_per_day
     if served < 1 and any(study.policies[name].learns for name in names):
         setup, runs = Setup(study.world, study.seed, study.days), min(test.runs, comparison.runs)
-        requests = [
-            Request(setup, NamedPolicy(name, study.policies[name], (0.0, served)), runs) for name in names
-        ]
-        ours, theirs = runner.samples(requests, "A/B test")
-        metric = comparison.metric
-        expected = ours.expected[metric], theirs.expected[metric]
+        static = comparison.world.stage_of(study.seed, 0, study.days).static
+        moved = [name for name in names if study.policies[name].learns or not static]  # by a smaller share
+        requests = [Request(setup, NamedPolicy(n, study.policies[n], (0.0, served)), runs) for n in moved]
+        samples = {
+            **comparison.samples,
+            **dict(zip(moved, runner.samples(requests, "A/B test"), strict=True)),
+        }
+        (ours, theirs), metric = (samples[name] for name in names), comparison.metric
+        expected = ours.expected[metric][:runs], theirs.expected[metric][:runs]
         lift = sampling_of(comparison.world, runs).lift(
-            ours.overall[metric], theirs.overall[metric], 1, expected
+            ours.overall[metric][:runs], theirs.overall[metric][:runs], 1, expected
         )
     source = "visits" if noise.cuped is None else "users"
     return _Forecast(error, lift, traffic, source, noise.cuped_share(days))

@@ -4,7 +4,7 @@ import pickle
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryDirectory
@@ -12,6 +12,7 @@ from threading import Event, Thread
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from slatelab.errors import InputError, RunError
 from slatelab.policies.deploy import NamedPolicy
@@ -144,7 +145,9 @@ def _read_filed(path: str) -> object:
 @contextmanager
 def local_workers(count: int, holds_gil: bool) -> Iterator[Workers]:
     if count == 1 or not holds_gil:
-        yield Threads(count)
+        # BLAS's own threads would fight the runs for cores, and a worker may not be allowed to limit them.
+        with threadpool_limits(1, "blas") if count > 1 else nullcontext():
+            yield Threads(count)
         return
     with TemporaryDirectory(prefix="slatelab-") as folder, process_pool(count) as pool:
         yield Processes(pool, count, Path(folder))

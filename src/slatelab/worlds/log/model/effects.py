@@ -11,6 +11,7 @@ from scipy import sparse
 from slatelab.engine.machine import usable_cores
 
 _TOLERANCE = 1e-4  # of a linear solve
+_ROWS = 4096
 _COLUMNS = 24  # the most that one thread solves for
 
 
@@ -95,14 +96,15 @@ class Nested:
         self.system = self.of_seen.T @ (self.of_seen * (kept * self.information)[:, None])
         self.system = sparse.csr_array(self.system + sparse.diags_array(self.precision))
         passed = self.of_seen.T.multiply(kept).tocsr()
-        right = np.column_stack([passed @ self.pull, passed @ coupling])
-        self.solved = solved = conjugate_gradients(self.system, right, self.solved)
+        with ThreadPoolExecutor(1) as thread:
+            own = thread.submit(_gram, coupling, self.own.value * kept)
+            right = np.column_stack([passed @ self.pull, passed @ coupling])
+            self.solved = solved = conjugate_gradients(self.system, right, self.solved)
         # This form's error is the square of the solve's.
         through = right.T @ solved
         through += through.T - solved.T @ (self.system @ solved)
-        scaled = coupling * np.sqrt(self.own.value * kept)[:, None]
         moved = self.own.value * kept * self.pull - self.means[self.seen]
-        return Eliminated(scaled.T @ scaled + through[1:, 1:], moved @ coupling + through[0, 1:])
+        return Eliminated(own.result() + through[1:, 1:], moved @ coupling + through[0, 1:])
 
     def update(self, step: np.ndarray, length: float, absorbed: int) -> None:
         """Follow the shared parameters, which go `length` of their Newton `step`."""
@@ -150,13 +152,22 @@ class Nested:
         return self.solved @ np.append(1.0, -step)
 
 
+def _gram(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A block at a time, which stays in the cache."""
+    blocks = (
+        rows[at : at + _ROWS] * np.sqrt(weights[at : at + _ROWS, None]) for at in range(0, len(rows), _ROWS)
+    )
+    return sum((block.T @ block for block in blocks), np.zeros((rows.shape[1],) * 2))
+
+
 def conjugate_gradients(system: sparse.csr_array, right: np.ndarray, start: np.ndarray | None) -> np.ndarray:
     """Solves for all the columns at once, which SciPy's routine does not."""
     scale = 1 / np.sqrt(system.diagonal())[:, None]
     solved = np.zeros_like(right) if start is None else start
     units = np.sqrt(np.einsum("ij,ij->j", scale * right, scale * right)) + 1e-10
     residual = (right - system @ solved) * (scale / units)
-    scaled = sparse.csr_array(system * scale * scale.T, dtype=np.float32)
+    scaled = system.astype(np.float32)
+    scaled.data *= np.repeat(scale, np.diff(scaled.indptr)) * scale[scaled.indices, 0]
     blocks = np.array_split(residual, -(-right.shape[1] // _COLUMNS), axis=1)
     with ThreadPoolExecutor(usable_cores()) as threads:
         return solved + np.hstack(list(threads.map(partial(_correction, scaled), blocks))) * (scale * units)

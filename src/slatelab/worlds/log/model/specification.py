@@ -1,5 +1,6 @@
 """Which terms attraction has on this log, and the variables that they are made of."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -47,11 +48,14 @@ def specify(variables: Variables, given: Given) -> Specification:
         variables.choices,
         incumbent.knowledge_of(variables, given.page_scores, given.impersonal),
     )
-    vectors = item_vectors(
+    beside = ThreadPoolExecutor(1)
+    vectors = beside.submit(
+        item_vectors,
         choices,
         given.rows,
         [variables.by_pair[name] for name in given.item_features if name in variables.by_pair],
     )
+    beside.shutdown(wait=False)
     echoes = _drop_echoes(variables, given.rows, keep=SCORE if knowledge == "scores" else "")
     variables.split_by_query(name for name in variables.by_pair if name not in (SCORE, *given.rankers))
     used, products = _keep_the_best(variables, given.rows, [SCORE, *given.rankers])
@@ -117,7 +121,7 @@ def specify(variables: Variables, given: Given) -> Specification:
         _foreseen(variables, of_page, preference._replace(usual=preference.usual - typical), varying, at),
         np.array([term[:2] for term in terms], np.uint32),
         np.ascontiguousarray(choices.requests["user"]),
-        vectors,
+        vectors.result(),
         preference.usual,
         typical,
         preference.usual - np.resize(_matrix(means, choices.pairs) @ leaning, choices.units),
