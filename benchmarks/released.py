@@ -25,6 +25,16 @@ def study(policy, runs, days, **world):
 def play(kind, runs, days=60, items=600, **more):
     slatelab.run(study({"kind": kind}, runs, days, kind="feed", seed=9, items=items, **more), workers=1)
 
+def shop():
+    slatelab.run(study({"kind": "linucb"}, 2, 5, kind="storefront", seed=9, visits_per_day=1000), workers=1)
+
+class Plain:
+    def __init__(self, world):
+        pass
+
+    def score(self, visit, rng):
+        return rng.random(len(visit.candidates))
+
 rng = np.random.default_rng(0)
 x = rng.normal(size=(50_000, 100))
 paid = {n: x[:, :n] @ rng.normal(size=(n, 8)) / n**0.5 + rng.normal(size=(len(x), 8)) for n in (17, 100)}
@@ -55,6 +65,12 @@ WORKLOADS = {  # a statement, and how many times it is timed
     "60,000 items, UCB": ("play('ucb', 2, 250, 60_000)", 5),
     "60,000 items, Thompson": ("play('thompson', 2, 250, 60_000)", 5),
     "greedy, learning nightly": ("play('greedy', 30, dynamics={'delay': {}})", 5),
+    **{
+        f"`{kind}`": (f"play('{kind}', 2)", 7)
+        for kind in ("personal_ucb", "personal_thompson", "factorisation")
+    },
+    "a plug-in in plain Python": ("play(Plain, 2, 5)", 7),
+    "the storefront": ("shop()", 5),
     "LinUCB, 17 features": ("replay(LinUCB, 17)", 9),
     "linear Thompson, 17 features": ("replay(LinearThompson, 17)", 9),
     "LinUCB, 100 features": ("replay(LinUCB, 100)", 5),
