@@ -20,6 +20,7 @@ from pydantic import (
 
 from slatelab.errors import InputError, unknown
 
+_UNWRITTEN = ("ranges", "as a list", "as a table")  # steps of a key that no file shows
 _PLAINLY = {
     "missing": "this key is required",
     **dict.fromkeys(("model_type", "dict_type"), "should be a table"),
@@ -102,7 +103,7 @@ def validated(kind: Any, table: object, origin: str = "", folder: Path | None = 
 
 def _problems(error: ValidationError) -> Iterator[str]:
     for problem in error.errors():
-        place = ".".join(str(part) for part in problem["loc"] if part != "ranges")  # a key that no file shows
+        place = ".".join(str(part) for part in problem["loc"] if part not in _UNWRITTEN)
         is_plain = problem["type"] in ("value_error", *_PLAINLY)
         message = problem_with(problem) + ("" if is_plain else f", not {problem['input']!r:.60}")
         yield f"{place}: {message}" if place else message

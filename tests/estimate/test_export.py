@@ -222,3 +222,15 @@ def test_a_new_item_never_takes_an_old_ones_id():
     days = pd.Series(log.time[log.page_of_row] // 86_400).groupby(log.item_ids[log.item]).agg(["min", "max"])
     assert days.loc["0", "max"] < days.loc["0#2", "min"]
     assert (log.propensity == 1 / 8).all()
+
+
+def test_under_thompson_the_direct_method_covers_and_a_short_overlap_is_unreliable():
+    plan = study({"kind": "thompson"}, days=4, users=1000, items=10)
+    truth = export_log(study({"kind": "random"}, days=40, users=1000, items=10)).truth["true_click_chance"]
+    results = [evaluate(export_log(plan, run=run, draws=100), "uniform") for run in range(1, 13)]
+    direct = [result.estimates["dm"] for result in results if result.reliable and "dm" in result.estimates]
+    assert len(direct) >= 4
+    assert np.mean([dm.low < 3 * truth.mean() < dm.high for dm in direct]) >= 0.75
+    short = [result for result in results if result.overlap.high < 0.95]
+    assert short
+    assert not any(result.reliable for result in short)

@@ -117,7 +117,8 @@ class Subset:
         places = re.findall(r'File "(.+?)", line (\d+):', text)
         for file, line in places:
             if Path(file).name in {Path(own).name for own in files}:
-                return f"Numba cannot compile line {line} of {Path(file).name}"
+                mixed = ", whose product mixes float32 and float64" if "have the same dtype" in text else ""
+                return f"Numba cannot compile line {line} of {Path(file).name}{mixed}"
         return "Numba cannot compile it"
 
     def constants(self) -> str:

@@ -94,6 +94,16 @@ class Evaluation(Displayed):
         parts = {key: {k: v for k, v in vars(self)[key].items() if k != name} for key in _BY_ESTIMATOR}
         return replace(self, **parts, skipped=self.skipped | {name: reason})  # type: ignore[arg-type]
 
+    def spanning(self, name: str, other: str) -> Self:
+        """With one estimator's intervals widened to hold another's."""
+        parts = {key: dict(vars(self)[key]) for key in _BY_ESTIMATOR}
+        for found in parts.values():
+            ours, theirs = found[name], found[other]
+            is_known = None not in (*ours, *theirs)
+            ends = (min(ours.low, theirs.low), max(ours.high, theirs.high)) if is_known else ()
+            found[name] = Interval(ours.mean, *ends)
+        return replace(self, **parts)  # type: ignore[arg-type]
+
     def withheld(self, reason: str) -> Self:
         """With no value from any estimator."""
         parts = {key: dict.fromkeys(self.estimates, Interval()) for key in _BY_ESTIMATOR}
@@ -176,13 +186,14 @@ def _unsupported(overlap: float) -> str:
 def _warnings(rows: Rows, overlap: Statistic, size: float, largest: float) -> list[str]:
     share = largest / rows.weight.sum()
     rewards = effective_size(rows.weight * rows.reward)
-    _, low, high = overlap.interval(0.999)
+    (_, low, high), usual = overlap.interval(0.999), overlap.interval()
+    is_off = (high or 1) < 0.99 or (low or 1) > 1.01 or (usual.high or 1) < LEAST_OVERLAP
     checks = {
         f"The weights leave an effective sample of only {size:.3g} rows.": size < LEAST_SAMPLE_SIZE,
         f"One row carries {share:.0%} of all the weight.": share > MOST_WEIGHT_SHARE,
         f"The estimate rests on about {rewards:.2g} rewarded rows.": rewards < LEAST_REWARDS,
         f"There are only {len(rows.units)} independent {rows.units.name}s.": len(rows.units) < LEAST_UNITS,
         f"The weights average {overlap.value:.3g}, not 1: the propensities are not those of this log, "
-        "or the logger misses some of the target's choices.": (high or 1) < 0.99 or (low or 1) > 1.01,
+        "or the logger misses some of the target's choices.": is_off,
     }
     return [warning for warning, found in checks.items() if found]

@@ -60,7 +60,11 @@ def score_target(
             result = result.with_estimate(name, by_page[name](), rows.logged())
         except Unidentified as reason:
             result = result.without(name, str(reason))
-    return _without_outliers(result) if checked else result
+    if not checked:
+        return result
+    result = _without_outliers(result)
+    # A logger that chose its items leaves the model guessing at the others, and only DR bounds that error.
+    return result if logger.is_uniform or "dm" not in result.estimates else result.spanning("dm", "dr")
 
 
 def _without_outliers(result: Evaluation) -> Evaluation:

@@ -68,7 +68,7 @@ def _winner(comparison: Comparison) -> str:
         return f"{comparison.winner} beats every other policy beyond the intervals{aside}."
     if comparison.withheld or len(comparison.contenders) < 2:
         return "None is named."
-    return f"None: {numbers.listing(comparison.leaders)} tie at the top."
+    return f"None: {numbers.listing(comparison.leaders)} lead, and the intervals do not part them."
 
 
 def _facts(cell: Cell) -> Iterator[tuple[str, str]]:

@@ -8,8 +8,9 @@ from slatelab.settings import Probability, StudyFile
 from slatelab.worlds.synthetic import GivenSettings
 
 _Lists = Annotated[
-    Annotated[list[Probability], Tag("list")] | Annotated[dict[str, list[Probability]], Tag("table")],
-    Discriminator(lambda given: "table" if isinstance(given, dict) else "list"),
+    Annotated[list[Probability], Tag("as a list")]
+    | Annotated[dict[str, list[Probability]], Tag("as a table")],
+    Discriminator(lambda given: "as a table" if isinstance(given, dict) else "as a list"),
 ]
 
 
