@@ -1,6 +1,6 @@
 """A team's everyday ideas in hidden marketplaces: does each interval cover the true lift?
 
-python -m benchmarks.marketplace [WORLDS] [--first-seed SEED] 2> worlds.jsonl
+python -m benchmarks.marketplace [WORLDS] [--first-seed SEED] [--blends] 2> worlds.jsonl
 """
 
 import argparse
@@ -52,7 +52,23 @@ def hidden(seed, pages):
 
 def trial(seed, pages=PAGES):
     start, (case, spending) = time.process_time(), hidden(seed, pages)
-    policies = {"logged": {"kind": "logged"}, "better model": {"kind": "scores", "path": case.rival}} | IDEAS
+    yield from lifts_of(
+        seed, start, case, spending, {"better model": {"kind": "scores", "path": case.rival}} | IDEAS
+    )
+
+
+def blends(seed, pages=15_000):
+    """A rival that is half the incumbent, given as scores and then as ranks."""
+    start, (case, spending) = time.process_time(), hidden(seed, pages)
+    both = case.rival.merge(case.files["candidates"], on=["request_id", "item_id"])
+    scores = both[["request_id", "item_id"]].assign(score=both.score_x + both.score_y)
+    ranks = scores.assign(score=scores.groupby("request_id").score.rank(method="first"))
+    for name, table in {"a blend's scores": scores, "its ranks": ranks}.items():
+        yield from lifts_of(seed, start, case, spending, {name: {"kind": "scores", "path": table}})
+
+
+def lifts_of(seed, start, case, spending, ideas):
+    policies = {"logged": {"kind": "logged"}} | ideas
     table = {"seed": seed, "days": DAYS, "world": {"kind": "log"} | case.files, "policies": policies}
     text = StudyText.read(table | {"ab_test": {"shares": []}})
     lifts = slatelab.run(text, workers=1).tables["lifts"].set_index(["policy", "metric"])
@@ -76,10 +92,11 @@ def report(rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("worlds", type=int, nargs="?", default=20)
+    parser.add_argument("--blends", action="store_true")
     parser.add_argument("--first-seed", type=int, default=2000)
     given, rows = parser.parse_args(), []
     for seed in range(given.first_seed, given.first_seed + given.worlds):
-        for row in trial(seed):
+        for row in (blends if given.blends else trial)(seed):
             rows.append(row)
             print(json.dumps(row), file=sys.stderr, flush=True)
     report(rows)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import slatelab
+from benchmarks.marketplace import blends
 
 CURVE = np.array([1, 0.7, 0.5, 0.4, 0.3])  # examination by position
 FROZEN_GREEDY = {"kind": "greedy", "frozen": True}
@@ -291,3 +292,11 @@ def test_long_runs_need_fewer_repeats(rng, visits, runs):
     world = {"kind": "log", "path": log_of(rng, shown, 0.3 * CURVE), "visits_per_day": visits}
     study = {"days": 1, "world": world, "policies": {"logged": {"kind": "logged"}}}
     assert slatelab.run(study, workers=1).summary["cells"][0]["runs"] == runs
+
+
+@pytest.mark.slow
+def test_a_rival_close_to_the_incumbent_gets_its_lift_from_scores_and_from_ranks():
+    """With only linear terms, the ranks' interval is 6.2% to 9.0%, for a true 11.4%."""
+    lifts = [row for row in blends(5002) if row["metric"] == "clicks"]
+    assert len(lifts) == 2
+    assert all(row["low"] < row["true"] < row["high"] for row in lifts)

@@ -42,7 +42,7 @@ class Incumbent(NamedTuple):
             propensities_ignore_visitor(log),
         )
 
-    def lines(self) -> list[str]:
+    def lines(self, scored_candidates: bool = False) -> list[str]:
         """The same in sentences."""
         ways = {"column": "as the log marks them", "propensities": "as their propensities show"}
         drawn = [
@@ -54,7 +54,7 @@ class Incumbent(NamedTuple):
                 ("shuffled", self.shuffled_share, self.shuffled_found_by),
             )
         ]
-        score = "The incumbent's score is not logged."
+        score = f"The incumbent's score is {'among the candidates' if scored_candidates else 'not logged'}."
         if self.score_leak:
             score = f"The score leaks the outcome, so it cannot be the incumbent's: {self.score_leak}."
         elif self.scored_share:

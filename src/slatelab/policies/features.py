@@ -28,7 +28,8 @@ def chosen(tables: Tables, names: Iterable[str] | None, setting: str) -> dict[st
 
 def unknown_feature(name: str, known: Iterable[str]) -> str:
     hint = "Features come from item_features, user_features, candidates and features"
-    return f"{unknown('feature', name, list(known) or ['none'])}. {hint}"
+    problem = unknown("feature", name, list(known) or ["none"])
+    return f"{problem}{'.' * (not problem.endswith('?'))} {hint}"
 
 
 def is_text(feature: Feature) -> bool:

@@ -82,9 +82,9 @@ class ScoresSettings(RankerSettings):
     exact = leaves_traces = fixed = True
 
     path: StudyFile
-    """A table with `item_id`, any of `query`, `segment`, `user_id` and `request_id`, and `score` or
-    `probability`. Items that it leaves out come last. The feed world's items and users are numbered from 0,
-    and the storefront's items are its templates."""
+    """A table with `item_id`, any of `query`, `segment`, `user_id` and `request_id`, and `score`,
+    `probability` or, for a fixed ranking, `position`. Items that it leaves out come last. The feed world's
+    items and users are numbered from 0, and the storefront's items are its templates."""
     max_unmatched: Probability = 0.05
     """The share of visits for which the table may have no row. They get a random page. Raising it also states
     that ids which differ only in letter case, spaces or zeros are meant to."""

@@ -10,7 +10,7 @@ MISSING = "n/a"
 
 def level(interval: Interval) -> str:
     """As in 1.866 ± 0.008, to one or two figures of the error."""
-    mean, reach = interval.mean, interval.high - interval.mean
+    mean, reach = interval.mean, max(interval.high - interval.mean, interval.mean - interval.low)
     if not math.isfinite(mean):
         return MISSING
     if not reach > 1e-9 * abs(mean):
@@ -18,6 +18,8 @@ def level(interval: Interval) -> str:
     places = min(max(1 - math.floor(math.log10(4 * reach)), 0), 8)
     if abs(mean) > reach:  # no more than four figures of the mean
         places = min(places, max(3 - math.floor(math.log10(abs(mean))), 0))
+    if interval.low == 0 or interval.high == 1:  # cut off at what is possible
+        return span(interval, f",.{places}f")
     return f"{mean:,.{places}f} ± {max(reach, 10.0**-places):,.{places}f}"
 
 
@@ -37,7 +39,7 @@ def evenly(intervals: Sequence[Interval]) -> list[str]:
 
 
 def percent(share: float, places: int = 1) -> str:
-    return f"{share:+,.{places}%}" if math.isfinite(share) else MISSING
+    return f"{share:+z,.{places}%}" if math.isfinite(share) else MISSING
 
 
 def lift(interval: Interval) -> str:

@@ -21,6 +21,27 @@ _COLUMNS = ("cell", "policy", "run", "visits", "items")  # of the result's table
 _FROM_A_FIT = "The lines above describe the first day. The log does not check the changes that follow."
 
 
+def all_metrics(
+    own: Mapping[str, Metric], dynamics: DynamicsSettings, gauges: Mapping[str, Gauge]
+) -> dict[str, Metric]:
+    metrics = dict(own)
+    if dynamics.changes_world:  # no one slate stays the best
+        metrics.pop("regret", None)
+    if dynamics.churn:
+        due = {n: m._replace(label=m.label.replace("per visit", "per visit due")) for n, m in metrics.items()}
+        metrics = _TOTAL | churn.METRICS | due
+    for present, more in (
+        (dynamics.chosen, _TOTAL),
+        (dynamics.suppliers, suppliers.METRICS),
+        (dynamics.turnover, turnover.METRICS),
+    ):
+        metrics |= more if present else {}
+    for name in gauges.keys() & {*metrics, *_COLUMNS}:
+        raise InputError(f"metrics.{name}: that name is taken; choose another")
+    metrics |= {name: gauge.metric(name) for name, gauge in gauges.items()}
+    return metrics
+
+
 class SlateWorld(World):
     verdict_metric: ClassVar[str | None] = None  # in place of the first, where the world has it
 
@@ -28,24 +49,11 @@ class SlateWorld(World):
         self, dynamics: DynamicsSettings, gauges: Mapping[str, Gauge], metrics: Mapping[str, Metric] = METRICS
     ) -> None:
         """`metrics` are those that the world would have without dynamics."""
-        self.dynamics, self.gauges, metrics = dynamics, gauges, dict(metrics)
-        self._is_dynamic = bool(dynamics.chosen)
-        if dynamics.changes_world:  # no one slate stays the best
-            metrics.pop("regret", None)
-        if dynamics.churn:
-            due = {
-                n: m._replace(label=m.label.replace("per visit", "per visit due")) for n, m in metrics.items()
-            }
-            metrics, self.notes = _TOTAL | churn.METRICS | due, [*self.notes, _ON_TOTALS]
-        for present, more in (
-            (dynamics.chosen, _TOTAL),
-            (dynamics.suppliers, suppliers.METRICS),
-            (dynamics.turnover, turnover.METRICS),
-        ):
-            metrics |= more if present else {}
-        for name in gauges.keys() & {*metrics, *_COLUMNS}:
-            raise InputError(f"metrics.{name}: that name is taken; choose another")
-        metrics |= {name: gauge.metric(name) for name, gauge in gauges.items()}
+        self.dynamics, self.gauges, self._is_dynamic = dynamics, gauges, bool(dynamics.chosen)
+        self.notes, metrics = (
+            [*self.notes, *[_ON_TOTALS] * bool(dynamics.churn)],
+            all_metrics(metrics, dynamics, gauges),
+        )
         self.metrics = dict(sorted(metrics.items(), key=lambda entry: entry[0] != self.verdict_metric))
 
     @abstractmethod

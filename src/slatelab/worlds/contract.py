@@ -31,6 +31,7 @@ class Metric(NamedTuple):
     label: str  # as an axis or a column names it: "clicks per visit"
     higher_is_better: bool = True
     is_state: bool = False  # each day's value is where things then stand, and the run's is the last day's
+    bounds: tuple[float, float] = (-np.inf, np.inf)  # of what is possible
 
     @property
     def amount(self) -> str | None:
@@ -238,6 +239,10 @@ class WorldSettings(Settings):
 
     def tables(self) -> Tables | None:
         """Its ids and features, where those can be had far sooner than the world."""
+        return None
+
+    def metric_names(self) -> list[str] | None:
+        """Likewise."""
         return None
 
     def instances(self, count: int) -> list[Self]:

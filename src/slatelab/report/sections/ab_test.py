@@ -25,12 +25,17 @@ def ab_test_line(cell: Cell) -> str:
     """The plan with the most traffic, in plain words."""
     plan, study = max(cell.ab_test, key=lambda plan: plan.share), cell.study
     lines = [f"With {plan.share:.0%} of {plan.visits_per_day:,.0f} visits a day in each arm,"]
-    if days := plan.days_at_expected:
+    days, sooner = plan.days_at_expected, plan.cuped and plan.cuped.days_at_expected
+    if sooner and sooner != days:
+        lines.append(
+            f"it takes {_days(sooner)} to find the expected lift, if you allow for each user's earlier "
+            "behaviour (CUPED: `slatelab readout --before`). Without that,"
+        )
+        lines.append(f"it takes about {_days(days)}." if days else "there are too few users.")
+    elif days:
         lines.append(f"it takes {_days(days)} to find the expected lift.")
     else:
         lines.append("there are too few users to find the expected lift, however long it runs.")
-    if (sooner := plan.cuped and plan.cuped.days_at_expected) and sooner != days:
-        lines.append(f"Allowing for each user's earlier behaviour (CUPED) would find it in {_days(sooner)}.")
     return " ".join(
         [*lines, f"A plain test of {_days(study.days)} can find a lift of {plan.detectable_lift:.1%}."]
     )

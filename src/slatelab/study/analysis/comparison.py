@@ -118,7 +118,9 @@ class Comparison:
         return self.samples[policy].expected.get(metric or self.metric, self.values(policy, metric))
 
     def level(self, policy: str, metric: str | None = None) -> Interval:
-        level = self.sampling.mean(self.values(policy, metric), expected=self.expected(policy, metric))
+        values, (least, most) = self.values(policy, metric), self.world.metrics[metric or self.metric].bounds
+        level = self.sampling.mean(values, expected=self.expected(policy, metric))
+        level = level._replace(low=np.maximum(level.low, least), high=np.minimum(level.high, most))
         return UNKNOWN if policy in self.distrusted else level
 
     def lift(self, policy: str, over: str | None = None, metric: str | None = None) -> Interval:

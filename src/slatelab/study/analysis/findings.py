@@ -1,6 +1,6 @@
 """Runs a study from its plan to its findings."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
 
@@ -98,7 +98,7 @@ class Findings:
 
 def run_study(text: StudyText, variants: list[Variant[Study]], runner: Runner) -> Findings:
     for variant in variants:
-        _check_features(variant)
+        _check_names(variant)
     for variant in variants:
         _check_world(variant, runner.world(variant.study.world))
     variants = [_with_runs(variant, runner.world(variant.study.world)) for variant in variants]
@@ -143,8 +143,10 @@ def _with_runs(cell: Variant[Study], world: World) -> Variant[Study]:
     return cell.changed(changes) if changes else cell
 
 
-def _check_features(cell: Variant[Study]) -> None:
+def _check_names(cell: Variant[Study]) -> None:
     """Before a log is fitted."""
+    if names := cell.study.world.metric_names():
+        _check_metrics(cell, names)
     if tables := cell.study.world.tables():
         for name, policy in cell.study.policies.items():
             try:
@@ -153,12 +155,16 @@ def _check_features(cell: Variant[Study]) -> None:
                 raise InputError(f"{cell.text.origin}: policies.{name}: {error}") from error
 
 
+def _check_metrics(cell: Variant[Study], names: Collection[str]) -> None:
+    for key, metric in [("metric", cell.study.metric), *(("guardrails", n) for n in cell.study.guardrails)]:
+        if metric is not None and metric not in names:
+            raise InputError(f"{cell.text.origin}: {key}: {unknown('metric', metric, names)}")
+
+
 def _check_world(cell: Variant[Study], world: World) -> None:
     """What can be checked only once the world is loaded, for the cell and the ends of each of its ranges."""
     study, origin = cell.study, cell.text.origin
-    for key, metric in [("metric", study.metric), *(("guardrails", name) for name in study.guardrails)]:
-        if metric is not None and metric not in world.metrics:
-            raise InputError(f"{origin}: {key}: {unknown('metric', metric, world.metrics)}")
+    _check_metrics(cell, world.metrics)
     verdict = study.metric or next(iter(world.metrics))
     if study.ab_test and study.ab_test.shares and world.metrics[verdict].is_state:
         raise InputError(f"{origin}: ab_test: {verdict} does not add up over visits; choose another metric")

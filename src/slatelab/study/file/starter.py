@@ -9,6 +9,7 @@ from typing import Any
 
 import tomli_w
 
+from slatelab.engine.tables import INCUMBENT_SCORE
 from slatelab.errors import InputError
 from slatelab.files import replacing, write_table
 from slatelab.logs.incumbent import Incumbent
@@ -126,7 +127,7 @@ def _write(out: Path, options: dict[str, Any]) -> Path:
     incumbent = Incumbent.of(evidence.log)
     answer, why = simulation(evidence.train, incumbent)
     findings = [
-        " ".join(incumbent.lines()),
+        " ".join(incumbent.lines(INCUMBENT_SCORE in evidence.tables.features)),
         f"Can this log say which policy wins? {answer.capitalize()}: {why}.",
         evidence.split.separation().message,
     ]

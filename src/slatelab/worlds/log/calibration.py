@@ -82,10 +82,11 @@ def check(forecasts: Forecasts, evidence: Evidence, tolerance: float) -> Calibra
     misses = sorted((row for row in rows if row["status"] == "fail"), key=lambda row: -abs(row["gap"]))
     status = (misses or rows)[0]["status"]
     if misses:
-        worst = "; ".join(f"{row['dimension']} {row['name']} {row['gap']:+.0%}" for row in misses[:4])
+        worst = "; ".join(f"{row['gap']:+.0%} {_where(row['dimension'], row['name'])}" for row in misses[:4])
         more = f"; and {len(misses) - 4} more" if len(misses) > 4 else ""
         message += (
-            f"Clicks missed the forecast by over {tolerance:.0%} (twice that in a slice): {worst}{more}."
+            f"Clicks may miss the forecast by {tolerance:.0%} in all and by twice that in a slice, but they "
+            f"missed by {worst}{more}."
         )
     elif status == "pass":
         message += (
@@ -96,6 +97,12 @@ def check(forecasts: Forecasts, evidence: Evidence, tolerance: float) -> Calibra
             f"These {overall.observed:,.0f} clicks cannot confirm the forecast to within {tolerance:.0%}."
         )
     return Calibration(status, message, rows)
+
+
+def _where(dimension: str, name: str) -> str:
+    phrases = {"overall": "overall", "attraction": f"on items of {name} attraction"}
+    phrases |= {"items": f"on {name} items", "pages": f"on {name} pages"}
+    return phrases.get(dimension, f"in {dimension} {name}")
 
 
 def _row(part: Slice, tolerance: float, wander: float, sure: float) -> dict[str, Any]:

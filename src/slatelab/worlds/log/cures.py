@@ -11,6 +11,7 @@ from slatelab.worlds.log.options import LogOptions
 
 _ERROR_PER_CLICK = 1.5  # a lift's standard error is about this, over the root of the random pages' clicks
 _LEAST_ERROR = 0.03  # that random pages reach
+_LARGEST_ERROR = 0.05  # that rule fails for larger ones, as on a handful of pages
 _VARIES = 0.2  # the spread of its scores between visits, below which they would add little
 _SHARES, _MOST_DAYS = (0.01, 0.02, 0.05, 0.1, 0.2), 14
 _RANDOM_RATE = 0.5  # clicks on a random page over those on the incumbent's, where the log has none
@@ -48,7 +49,7 @@ def _random_pages(fitted: FittedLog, error: float, wanted: float) -> str:
     )
     measured = clicks[choices.random].sum() >= 30
     rate = random if measured else _RANDOM_RATE * own
-    pages = _ERROR_PER_CLICK**2 * (wanted**-2 - error**-2) / rate
+    pages = _ERROR_PER_CLICK**2 * (min(wanted, _LARGEST_ERROR) ** -2 - error**-2) / rate
     amount = f"about {float(f'{pages:.2g}'):,.0f} pages"
     if log.time is None or np.ptp(log.time) < DAY:
         return f"serve {amount} of random candidates, and mark them in a column named randomised."

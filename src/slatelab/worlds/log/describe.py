@@ -28,6 +28,8 @@ def assumptions(fitted: FittedLog, settings: LogOptions, traffic: Traffic) -> li
     offered = "the items of one logged page" if settings.reorder_only else offered
     offered = "the items that the log lists for it" if evidence.choices.by_request else offered
     offered = f"the items listed in {settings.candidates.name}" if settings.candidates else offered
+    is_shuffled = (evidence.choices.random | evidence.choices.shuffled).any()
+    is_unsure = len(curve) > 1 and fitted.specification.knowledge == "unknown" and not is_shuffled
     marks = sorted({1, traffic.slots // 2, traffic.slots - 1} & set(range(1, len(curve))))
     falls = ", ".join(f"{curve[slot] / curve[0]:.2f} at position {slot + 1}" for slot in marks)
     name = Path(evidence.train.name).name
@@ -53,7 +55,8 @@ def assumptions(fitted: FittedLog, settings: LogOptions, traffic: Traffic) -> li
                 if fitted.model == "auto"
                 else f"Clicks follow the {fitted.model} model."
             )
-            + (f" Examination, over that of position 1, is {falls}." if falls else ""),
+            + (f" Examination, over that of position 1, is {falls}." if falls else "")
+            + (" The log cannot tell that from what the incumbent knew, so it is unsure." * is_unsure),
             fitted=True,
         ),
     ]

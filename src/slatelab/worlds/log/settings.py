@@ -25,6 +25,15 @@ class LogSettings(WorldSettings, LogOptions):
 
         return load_evidence(self)[1].tables
 
+    def metric_names(self) -> list[str]:
+        from slatelab.worlds.composed import all_metrics
+        from slatelab.worlds.log.loading import load_evidence
+        from slatelab.worlds.log.money import money_names
+        from slatelab.worlds.log.world import metrics_with
+
+        own = metrics_with(money_names(load_evidence(self)[1].train))
+        return list(all_metrics(own, self.dynamics, self.gauges))
+
     def knowing(self, score_files: list[Path]) -> Self:
         return self.model_copy(update={"rankers": sorted({*self.rankers, *score_files})})
 

@@ -37,7 +37,7 @@ _VISITS_PER_PAGE, _MOST_PAGES = 32, 100_000  # of the log, over all of a policy'
 
 
 def metrics_with(money: tuple[str, ...]) -> dict[str, Metric]:
-    unsupported = Metric("share of attention on little-known items", higher_is_better=False)
+    unsupported = Metric("share of attention on little-known items", higher_is_better=False, bounds=(0, 1))
     return METRICS | {name: Metric(f"{name} per visit") for name in money} | {"unsupported": unsupported}
 
 

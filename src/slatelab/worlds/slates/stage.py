@@ -31,11 +31,11 @@ from slatelab.worlds.traffic import Requests
 BYTES_PER_CANDIDATE = 250  # the most that a built-in item policy and its tally keep
 
 METRICS = {
-    "clicks": Metric("clicks per visit"),
+    "clicks": Metric("clicks per visit", bounds=(0, np.inf)),
     "regret": Metric("regret per visit", higher_is_better=False),
-    "items_last_day": Metric("items on the last day"),
-    "gini": Metric("Gini of impressions", higher_is_better=False),
-    "attention_gini": Metric("Gini of attention", higher_is_better=False),
+    "items_last_day": Metric("items on the last day", bounds=(0, np.inf)),
+    "gini": Metric("Gini of impressions", higher_is_better=False, bounds=(0, 1)),
+    "attention_gini": Metric("Gini of attention", higher_is_better=False, bounds=(0, 1)),
 }
 
 

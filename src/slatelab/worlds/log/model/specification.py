@@ -18,6 +18,7 @@ from slatelab.worlds.log.model.variables import LEVEL, Variables, normal_scores
 
 _ROWS_SCREENED = 300_000
 _LEADING = 6
+_CLOSE = 0.6  # a correlation within pages
 _SURPLUS = "clicks on the incumbent's pages"
 
 
@@ -64,6 +65,9 @@ def specify(variables: Variables, given: Given) -> Specification:
     ]
     leading, varying = list(dict.fromkeys(leading))[:_LEADING], list(variables.by_offer)
     bends = [variables.add_bend(name) for name in given.rankers if name in leading]
+    close = [name for name in given.rankers if knowledge == "scores" and _is_close(variables, name)]
+    if close and SCORE in variables.by_offer:
+        variables.add_ranks(SCORE)
     means = {name: variables.pair_means(name) for name in variables.by_offer}
 
     if knowledge == "scores":
@@ -106,6 +110,10 @@ def specify(variables: Variables, given: Given) -> Specification:
         if name != _SURPLUS
     ]
     terms += [Term(at[first], at[second], 0.2) for first, second in products]
+    # A close rival's lift lies in its small difference from the incumbent, which a wrong form would swamp.
+    pairs = {(SCORE, other) for other in (SCORE, LEVEL + SCORE) if close}
+    pairs |= {(name, other) for name in close for other in (name, SCORE, LEVEL + SCORE)}
+    terms += [Term(at[first], at[second], 0.3) for first, second in sorted(pairs) if second in at]
     if hidden:  # an item may do well because it was shown to just the right visitors
         terms.append(Term(at[_SURPLUS], LEFT_OUT, 0.5 * preference.spread, -0.2 * preference.spread))
     if knowledge == "unknown":  # a rank understates a score that is far out, as a ranker's may then be
@@ -138,6 +146,18 @@ def specify(variables: Variables, given: Given) -> Specification:
         [n for n in used if not n.startswith(LEVEL)],
         echoes,
     )
+
+
+def _is_close(variables: Variables, ranker: str) -> bool:
+    """Whether it orders the items of the incumbent's pages much as the incumbent does."""
+    if ranker not in variables.by_offer | variables.by_pair:
+        return False
+    request = variables.choices.request
+    ours, theirs = (
+        values - (np.bincount(request, values) / np.bincount(request))[request]
+        for values in map(variables.as_shown, (ranker, SCORE))
+    )
+    return bool(ours @ theirs > _CLOSE * np.sqrt((ours @ ours) * (theirs @ theirs)))
 
 
 def _drop_echoes(variables: Variables, rows: Rows, keep: str) -> list[str]:

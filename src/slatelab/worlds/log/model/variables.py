@@ -133,6 +133,14 @@ class Variables:
             self.by_offer[bend] = Sparse(keys, np.maximum(values - knee, 0), max(blank - float(knee), 0))
         return bend
 
+    def add_ranks(self, name: str) -> None:
+        """Of a variable by offer, within each request."""
+        keys, values, blank = self.by_offer[name]
+        request, rank = keys // self.choices.pairs, np.empty(len(keys))
+        rank[np.lexsort((-values, request))] = np.arange(len(keys)) - np.searchsorted(request, request)
+        scores = normal_score(rank, np.bincount(request)[request])
+        self.by_offer[f"rank of {name}"] = Sparse(keys, scores.astype(np.float32), blank)
+
     def drop(self, names: Iterable[str]) -> None:
         for name in names:
             for level in self.by_pair, self.by_request, self.by_offer:
