@@ -50,10 +50,9 @@ class SlateWorld(World):
     ) -> None:
         """`metrics` are those that the world would have without dynamics."""
         self.dynamics, self.gauges, self._is_dynamic = dynamics, gauges, bool(dynamics.chosen)
-        self.notes, metrics = (
-            [*self.notes, *[_ON_TOTALS] * bool(dynamics.churn)],
-            all_metrics(metrics, dynamics, gauges),
-        )
+        if dynamics.churn:
+            self.notes = [*self.notes, _ON_TOTALS]
+        metrics = all_metrics(metrics, dynamics, gauges)
         self.metrics = dict(sorted(metrics.items(), key=lambda entry: entry[0] != self.verdict_metric))
 
     @abstractmethod
