@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from slatelab.report.numbers import level
+from slatelab.report.numbers import evenly, level
 from slatelab.stats.interval import Interval
 
 
@@ -20,3 +20,9 @@ from slatelab.stats.interval import Interval
 )
 def test_a_level_has_the_figures_that_its_error_supports(mean, reach, text):
     assert level(Interval(mean, mean - reach, mean + reach)) == text
+
+
+def test_a_level_that_is_cut_off_at_its_bound_keeps_its_whole_error():
+    gini = Interval(0.98, 0.9, 1.0)
+    assert level(gini) == "0.98 (0.90 to 1.00)"
+    assert evenly([gini, Interval(0.02, 0.0, 0.1)]) == ["0.98 ± 0.08", "0.02 ± 0.08"]

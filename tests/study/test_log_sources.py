@@ -196,3 +196,31 @@ def test_init_saves_a_log_from_memory_beside_the_study(rich, tmp_path):
     assert table["path"] == "first-log.parquet"
     train = load_fitted(validated(LogSettings, table, "", tmp_path)).evidence.train
     pd.testing.assert_frame_equal(to_frame(train), to_frame(rich.split(0.2)[0]))
+
+
+def test_a_file_of_scores_may_name_its_ids_as_the_log_does(frame, tmp_path):
+    scores, lifts = pd.DataFrame({"item_id": range(8), "score": range(8)}), []
+    for name in "item_id", "article_no":
+        for table, file in (frame, "log"), (scores, "scores"):
+            table.rename(columns={"item_id": name}).to_csv(tmp_path / f"{file}.csv", index=False)
+        text = study(str(tmp_path / "log.csv"))
+        text["world"]["columns"] = {"item_id": name}
+        text["policies"]["new"] = new = {"kind": "scores", "path": str(tmp_path / "scores.csv")}
+        lifts.append(slatelab.run(text).tables["lifts"])
+        options = {"columns": {"item_id": name}, "propensities": "uniform"}
+        assert slatelab.evaluate(tmp_path / "log.csv", new | {"epsilon": 0.1}, **options).lifts["ips"].low > 0
+    pd.testing.assert_frame_equal(*lifts)
+
+
+def test_an_unknown_metric_is_refused_before_the_fit(frame, tmp_path, monkeypatch):
+    frame.to_csv(path := tmp_path / "log.csv", index=False)
+    monkeypatch.setattr("slatelab.worlds.log.loading.FittedLog", lambda *_: pytest.fail("it was fitted"))
+    with pytest.raises(InputError, match="metric: unknown metric 'margin'"):
+        slatelab.run(study(str(path)) | {"metric": "margin"})
+
+
+def test_the_starter_says_that_candidates_carry_the_incumbents_score(frame, tmp_path):
+    frame.to_csv(log := tmp_path / "log.csv", index=False)
+    pd.DataFrame({"item_id": range(8), "score": range(8)}).to_csv(listed := tmp_path / "c.csv", index=False)
+    text = write_study(log, tmp_path / "study.toml", candidates=listed).read_text()
+    assert "score is among the candidates" in " ".join(text.replace("#", "").split())

@@ -1,5 +1,6 @@
 """Reads a file of scores once, and joins it to a world's codes."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from threading import Lock
@@ -25,15 +26,15 @@ class Coded(NamedTuple):
     strides: tuple[int, ...]  # a visit's key is the sum of these times its request, user, query and group
 
 
-def scores_at(path: Path) -> Scores:
-    """The same object for every caller and thread, until the file changes."""
+def scores_at(path: Path, columns: Iterable[tuple[str, str]] = ()) -> Scores:
+    """The same object for every caller and thread, until the file changes. `columns` are the log's."""
     with _READING:
-        return _read(path, content_of(path))
+        return _read(path, content_of(path), tuple(columns))
 
 
 @lru_cache(maxsize=8)
-def _read(path: Path, content: str) -> Scores:
-    return read_scores(path)
+def _read(path: Path, content: str, columns: tuple[tuple[str, str], ...]) -> Scores:
+    return read_scores(path, dict(columns))
 
 
 def coded(scores: Scores, tables: Tables, max_unmatched: float = 1.0) -> Coded:

@@ -1,6 +1,7 @@
 """What a policy declares. Its state has the hooks of `engine.contract` as methods."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
@@ -103,6 +104,10 @@ class PolicySettings(Settings):
     def score_file(self) -> Path | None:
         """The table that it ranks by. A fitted world tries that as evidence of attraction."""
         return None
+
+    def beside_log(self, columns: Mapping[str, str]) -> Self:
+        """The policy, where its files may name ids as the log does."""
+        return self
 
     def as_taught_by_log(self) -> Self | None:
         """The policy frozen at the end of a world's fitted pages. None if it has learned nothing by then."""

@@ -1,9 +1,11 @@
 """Fixed scores or probabilities from a file."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
+from pydantic import PrivateAttr
 
 from slatelab.engine.briefing import Briefing
 from slatelab.engine.contract import Day, Ids, Policy, Reals, Visit
@@ -89,6 +91,13 @@ class ScoresSettings(RankerSettings):
     """The share of visits for which the table may have no row. They get a random page. Raising it also states
     that ids which differ only in letter case, spaces or zeros are meant to."""
 
+    _columns: Mapping[str, str] = PrivateAttr({})
+
+    def beside_log(self, columns: Mapping[str, str]) -> Self:
+        policy = self.model_copy()
+        policy._columns = columns
+        return policy
+
     @property
     def score_file(self) -> Path:
         return self.path
@@ -126,7 +135,7 @@ class ScoresSettings(RankerSettings):
     def _file(self) -> "Scores":
         from slatelab.logs.score_codes import scores_at
 
-        return scores_at(self.path)
+        return scores_at(self.path, self._columns.items())
 
     def _laid_over(self, briefing: Briefing) -> tuple[Lists, np.ndarray | None]:
         """Also each candidate's value, where that is all that a visit needs. A world's runs share both."""

@@ -10,7 +10,7 @@ MISSING = "n/a"
 
 def level(interval: Interval) -> str:
     """As in 1.866 ± 0.008, to one or two figures of the error."""
-    mean, reach = interval.mean, max(interval.high - interval.mean, interval.mean - interval.low)
+    mean, reach = interval.mean, interval.reach
     if not math.isfinite(mean):
         return MISSING
     if not reach > 1e-9 * abs(mean):
@@ -27,7 +27,7 @@ def evenly(intervals: Sequence[Interval]) -> list[str]:
     """Levels with the same decimals, which show all but a freak error to a figure or more."""
     known = [one for one in intervals if math.isfinite(one.mean)]
     size = max((abs(one.mean) for one in known), default=0.0) or 1.0
-    reaches = sorted(reach for one in known if (reach := one.high - one.mean) > 1e-9 * size)
+    reaches = sorted(one.reach for one in known if one.reach > 1e-9 * size)
     scale = 4 * max(reaches[0], reaches[len(reaches) // 2] / 20) if reaches else size / 100
     places = min(max(1 - math.floor(math.log10(scale)), 0), 8)
 
@@ -35,7 +35,7 @@ def evenly(intervals: Sequence[Interval]) -> list[str]:
         error = f" ± {reach:,.{places}f}" if math.isfinite(reach) else ""
         return f"{round(mean, places) + 0.0:,.{places}f}{error}" if math.isfinite(mean) else MISSING
 
-    return [text(one.mean, one.high - one.mean) for one in intervals]
+    return [text(one.mean, one.reach) for one in intervals]
 
 
 def percent(share: float, places: int = 1) -> str:

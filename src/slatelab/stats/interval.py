@@ -35,6 +35,11 @@ class Interval(NamedTuple):
         """One whose parts are flat arrays of theirs, with NaN for None."""
         return Interval(*np.hstack([np.array(one, float).reshape(3, -1) for one in intervals]))
 
+    @property
+    def reach(self) -> Any:
+        """The longer of its two sides, since the other may be cut off at what is possible."""
+        return np.maximum(self.high - self.mean, self.mean - self.low)
+
     def times(self, factor: float) -> "Interval":
         ends = (self.low * factor, self.high * factor)
         return Interval(self.mean * factor, *(ends if factor >= 0 else ends[::-1]))

@@ -254,6 +254,11 @@ class WorldSettings(Settings):
         """These settings for a study whose policies rank by these files."""
         return self
 
+    @property
+    def log_columns(self) -> Mapping[str, str]:
+        """Its log's names for our columns."""
+        return {}
+
     def stress_ranges(self) -> dict[str, list[object]]:
         """The ranges that `[stress]` tries when it names none, by key under `[world]`."""
         return {}

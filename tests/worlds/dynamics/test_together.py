@@ -6,13 +6,15 @@ import pytest
 import slatelab
 from slatelab.engine.kernels import _layout
 from slatelab.engine.loop import play
+from slatelab.policies.contract import AnyPolicySettings
 from slatelab.policies.deploy import NamedPolicy, deploy
 from slatelab.policies.oracle import OracleSettings
+from slatelab.settings import validated
 from slatelab.study.file.plan import plan
 from slatelab.study.file.text import StudyText
 from slatelab.worlds.dynamics.state import NonStationary
 from slatelab.worlds.feed import FeedSettings
-from tests.playing import arrays_of
+from tests.playing import arrays_of, play_run
 
 
 def size_of(run):
@@ -154,3 +156,14 @@ def test_the_bundled_studies_build_their_policies(name):
     for cell in plan(StudyText.read(name)):
         stage = cell.study.world.load().stage(1, 0, 0, 2)
         assert all(deploy(stage, NamedPolicy(*entry)) for entry in cell.study.policies.items())
+
+
+@pytest.mark.parametrize(
+    "policy", [{"kind": "linucb"}, {"kind": "pdgd"}, {"kind": "greedy", "diversity": 0.5}], ids=str
+)
+def test_turnover_in_one_run_leaves_the_features_of_the_next_alone(feed, policy):
+    policies = {"it": validated(AnyPolicySettings, policy)}
+    used, fresh = (feed({"turnover": {"rate": 0.3}}, users=40, items=30, slate=3) for _ in range(2))
+    play_run(used, policies, seed=1, run=0, draw=0, days=4)
+    after, alone = (play_run(world, policies, seed=1, run=1, draw=1, days=4)["it"] for world in (used, fresh))
+    assert after.overall == alone.overall

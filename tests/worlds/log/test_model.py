@@ -372,3 +372,8 @@ def test_the_misfit_of_rivalry_adds_to_the_variance_of_its_estimate(rng):
     _allow_for_misfit(2, np.arange(4) != 2, information, gradient, (0.0, 0.0))
     assert np.linalg.solve(information, gradient) == pytest.approx(estimate)
     assert np.linalg.inv(information)[2, 2] == pytest.approx(before[2, 2] + 0.25**2)
+
+
+def test_the_cure_for_a_wide_interval_is_more_than_a_handful_of_pages(load, rng):
+    world = load(knowing_log(rng, 0.8, 0.1)[0])
+    assert world.cure(2.0, 0.9) == world.cure(2.0, 0.05)

@@ -9,10 +9,10 @@ from slatelab.clicks.fitting.marginals import posterior_moments, sample
 from slatelab.clicks.fitting.objective import Objective
 from slatelab.clicks.fitting.pages import Pages
 from slatelab.clicks.fitting.solver import settle, solve
-from slatelab.clicks.fitting.threads import one_thread
 from slatelab.clicks.state import ClickModel
 from slatelab.engine.random import generator, root_key
 from slatelab.settings import kinds
+from slatelab.stats.threads import one_thread
 
 _PROBES = 24
 

@@ -65,6 +65,7 @@ def evaluate(log: Source | Log, target: _Target = "uniform", **options: Any) -> 
     if scores is not None:
         return evaluate_scores(logger, scores, chosen)
     assert policy is not None
+    policy = policy.beside_log(chosen.columns)
     if chosen.replay:
         return _by_replay(logger, policy, chosen)
     if isinstance(policy, RandomSettings):

@@ -1,13 +1,13 @@
 """What a ranking bandit has observed of each candidate, and the settings that all of them take."""
 
-from typing import Literal, NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from slatelab.engine.briefing import Briefing
 from slatelab.engine.contract import Day, Ids, Reals, Visit
 from slatelab.engine.kernels import kernel
-from slatelab.policies.wrappers.settings import RankerSettings
+from slatelab.policies.wrappers.settings import WarmStartSettings
 
 OBSERVED = np.dtype([(name, "f8") for name in ("clicks", "examined", "shown", "mean", "per_examined")])
 
@@ -40,16 +40,10 @@ def take_in(seen: Observations, visit: Visit, slate: Ids, rewards: Reals) -> int
     return observed
 
 
-class BanditSettings(RankerSettings):
+class BanditSettings(WarmStartSettings):
     """What the ranking bandits take."""
 
-    start: Literal["log", "cold"] = "log"
-    """Whether it starts from a log world's training part, or from nothing."""
-
     impersonal = True
-
-    def as_taught_by_log(self) -> Self | None:
-        return self.at_rest() if self.start == "log" or self.frozen else None
 
     def observations(self, briefing: Briefing, examination: np.ndarray | None = None) -> Observations:
         """With no curve, of the cascade model. A log's impressions then count as its fitted curve says."""

@@ -1,7 +1,5 @@
 """The settings that greedy, UCB and Thompson share."""
 
-from typing import Literal, Self
-
 import numpy as np
 from pydantic import Field
 
@@ -12,10 +10,10 @@ from slatelab.policies.items.counts import Counts
 from slatelab.policies.items.leaders import Leaders
 from slatelab.policies.items.sampler import Sampler
 from slatelab.policies.scan import Scan
-from slatelab.policies.wrappers.settings import RankerSettings, assumed_examination
+from slatelab.policies.wrappers.settings import WarmStartSettings, assumed_examination
 
 
-class CountingSettings(RankerSettings):
+class CountingSettings(WarmStartSettings):
     """What the policies that count clicks c and trials n for each item take."""
 
     assumed_steepness: float | None = Field(None, ge=0)
@@ -25,16 +23,11 @@ class CountingSettings(RankerSettings):
     """Count a whole trial for each position down to the last click, and nothing below it."""
     half_life_days: float | None = Field(None, gt=0)
     """Forget: the counts halve in this many days."""
-    start: Literal["log", "cold"] = "log"
-    """In a log world, whether the counts start from the log's training part or from nothing."""
 
     impersonal = leaves_traces = True
 
     def steepness(self) -> float | None:
         return self.assumed_steepness
-
-    def as_taught_by_log(self) -> Self | None:
-        return self.at_rest() if self.start == "log" or self.frozen else None
 
     def counts(self, briefing: Briefing) -> Counts:
         weights = assumed_examination(briefing, self.assumed_steepness)

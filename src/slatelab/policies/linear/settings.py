@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Literal
 
 from pydantic import Field, model_validator
 
@@ -16,7 +16,7 @@ from slatelab.policies.linear.bandit import Bandit, Exploration
 from slatelab.policies.linear.items import FeatureBandit
 from slatelab.policies.linear.policy import Linear
 from slatelab.policies.personalised.from_log import replay, started
-from slatelab.policies.wrappers.settings import RankerSettings, assumed_examination
+from slatelab.policies.wrappers.settings import WarmStartSettings, assumed_examination
 from slatelab.settings import Probability, Settings
 from slatelab.worlds.contract import Need
 from slatelab.worlds.storefront.offered import FeatureSet, template_numbers
@@ -87,7 +87,7 @@ class TemplateBandit(PolicySettings, Model):
     actions: ClassVar[Literal["templates"]] = "templates"
 
 
-class FlatBandit(RankerSettings, Model):
+class FlatBandit(WarmStartSettings, Model):
     """A linear bandit over the storefront's templates, or over any other world's items."""
 
     actions: ClassVar[Literal["any"]] = "any"
@@ -99,8 +99,6 @@ class FlatBandit(RankerSettings, Model):
     assumed_steepness: float | None = Field(None, ge=0)
     """Among items, it assumes that position p is examined with probability p^-assumed_steepness. Left out, it
     is 1, or a log world's fitted curve."""
-    start: Literal["log", "cold"] = "log"
-    """In a log world, whether it starts from the log's training part or from nothing."""
     templates: list[str] | None = Field(None, min_length=1)
     """The templates to choose from. Default: all that the world offers."""
     prior_weight: float = Field(0.0, ge=0)
@@ -126,9 +124,6 @@ class FlatBandit(RankerSettings, Model):
 
     def steepness(self) -> float | None:
         return self.assumed_steepness
-
-    def as_taught_by_log(self) -> Self | None:
-        return self.at_rest() if self.start == "log" or self.frozen else None
 
     def check_features(self, tables: Tables) -> None:
         super().check_features(tables)

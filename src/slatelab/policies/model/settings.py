@@ -15,7 +15,7 @@ from slatelab.policies.contract import Deployment
 from slatelab.policies.derived import once
 from slatelab.policies.features import chosen
 from slatelab.policies.model.estimator import Estimator
-from slatelab.policies.wrappers.settings import RankerSettings, assumed_examination
+from slatelab.policies.wrappers.settings import WarmStartSettings, assumed_examination
 from slatelab.settings import folder_of
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ _IDS = ("user_id", "query", "segment", "item_id")
 _REMEMBERING = Lock()
 
 
-class ModelSettings(RankerSettings):
+class ModelSettings(WarmStartSettings):
     """Your own learner, trained on the log and then retrained on the traffic that it serves."""
 
     exact = True
@@ -52,8 +52,6 @@ class ModelSettings(RankerSettings):
     """It also sees each item's past rate of reward, and each query's item's."""
     encode: bool = True
     """With false it gets a frame of your own ids and features, for a pipeline that encodes them itself."""
-    start: Literal["log", "cold"] = "log"
-    """In a log world, whether it is trained on the log's training part too."""
 
     _estimator: Estimator = PrivateAttr()
 
@@ -85,9 +83,6 @@ class ModelSettings(RankerSettings):
         super().check_features(tables)
         if not (chosen(tables, self.features, "features") or self.id_rates):
             raise InputError("the model would see nothing; give it features, or leave id_rates on")
-
-    def as_taught_by_log(self) -> Self | None:
-        return self.at_rest() if self.start == "log" else None
 
     @property
     def retrains(self) -> bool:

@@ -1,7 +1,6 @@
 """The settings that the personalised policies share."""
 
 from functools import partial
-from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -13,27 +12,21 @@ from slatelab.policies.linear.ridge import Ridge
 from slatelab.policies.personalised.affinity import Affinity
 from slatelab.policies.personalised.from_log import replay, started
 from slatelab.policies.personalised.linear import Tastes
-from slatelab.policies.wrappers.settings import RankerSettings, assumed_examination
+from slatelab.policies.wrappers.settings import WarmStartSettings, assumed_examination
 from slatelab.worlds.contract import Need
 
 _MOST_BYTES = 4 * 2**30
 
 
-class PersonalSettings(RankerSettings):
+class PersonalSettings(WarmStartSettings):
     """What the policies that learn each user's taste take."""
 
     assumed_steepness: float | None = Field(None, ge=0)
     """It assumes that position p is examined with probability p^-assumed_steepness. Left out, it is 1, or a
     log world's fitted curve."""
-    start: Literal["log", "cold"] = "log"
-    """In a log world, whether it starts from the log's training part, user by user, or from nothing. The same
-    goes for `factorisation` and a ratings world's history."""
 
     def steepness(self) -> float | None:
         return self.assumed_steepness
-
-    def as_taught_by_log(self) -> Self | None:
-        return self.at_rest() if self.start == "log" or self.frozen else None
 
     def needs(self) -> dict[Need, str]:
         return super().needs() | {Need.USERS: self.kind}

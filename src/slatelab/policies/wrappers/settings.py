@@ -228,6 +228,17 @@ class RankerSettings(RuleSettings):
         return Quota.around(policy, reserved, self.new_item_impressions, self.new_item_days, stage.briefing)
 
 
+class WarmStartSettings(RankerSettings):
+    """What the policies that can learn from a log take."""
+
+    start: Literal["log", "cold"] = "log"
+    """In a log world, whether it starts from the log's training part or from nothing. The same goes for
+    `factorisation` and a ratings world's history."""
+
+    def as_taught_by_log(self) -> Self | None:
+        return self.at_rest() if self.start == "log" or self.frozen else None
+
+
 def _mask(key: str, positions: list[int], slots: int) -> np.ndarray:
     if max(positions, default=0) > slots:
         raise InputError(f"{key} names position {max(positions)}, but the slate has {slots} slots")

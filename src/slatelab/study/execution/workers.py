@@ -12,10 +12,10 @@ from threading import Event, Thread
 from typing import Any, NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from slatelab.errors import InputError, RunError
 from slatelab.policies.deploy import NamedPolicy
+from slatelab.stats.threads import one_thread
 from slatelab.study.execution.paired import Stopped, play_together
 from slatelab.study.execution.samples import pack, pack_scores
 from slatelab.study.file.estimators import EstimatorStudy
@@ -145,8 +145,7 @@ def _read_filed(path: str) -> object:
 @contextmanager
 def local_workers(count: int, holds_gil: bool) -> Iterator[Workers]:
     if count == 1 or not holds_gil:
-        # BLAS's own threads would fight the runs for cores, and a worker may not be allowed to limit them.
-        with threadpool_limits(1, "blas") if count > 1 else nullcontext():
+        with one_thread() if count > 1 else nullcontext():  # only one thread can set the limit
             yield Threads(count)
         return
     with TemporaryDirectory(prefix="slatelab-") as folder, process_pool(count) as pool:

@@ -135,6 +135,13 @@ class Common(Settings):
             vars(self)["world"] = self.world.model_copy(update={"gauges": gauges})
         return self
 
+    @model_validator(mode="after")
+    def _policies_know_the_columns(self) -> Self:
+        for table in vars(self).keys() & {"policies", "loggers", "targets"}:
+            policies = vars(self)[table].items()
+            vars(self)[table] = {name: one.beside_log(self.world.log_columns) for name, one in policies}
+        return self
+
 
 def _usual(kinds: list[str]) -> Metrics:
     """These kinds, with their usual settings."""

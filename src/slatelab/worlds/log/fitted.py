@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from slatelab.clicks.fitting.features import is_steady, logger_features
-from slatelab.clicks.fitting.threads import one_thread
 from slatelab.engine.random import generator
 from slatelab.engine.tables import Columns
 from slatelab.logs.personalisation import personalisation
 from slatelab.logs.randomisation import propensities_ignore_visitor
 from slatelab.logs.score_codes import coded, scores_at
+from slatelab.stats.threads import one_thread
 from slatelab.worlds.log.calibration import Forecasts
 from slatelab.worlds.log.evidence import Evidence
 from slatelab.worlds.log.model.browsing import Browsing
@@ -45,6 +45,7 @@ class Stated(NamedTuple):
     impersonal: bool = False
     narrowed: bool = False  # as in `Given`
     trusted: tuple[str, ...] = ()  # the names of files whose scores owe nothing to its clicks
+    columns: tuple[tuple[str, str], ...] = ()  # our names and its own, which those files may use too
 
 
 class FittedLog:
@@ -59,7 +60,7 @@ class FittedLog:
             or evidence.all_random
             or propensities_ignore_visitor(evidence.log)
         )
-        variables, names = _variables(evidence, rankers)
+        variables, names = _variables(evidence, rankers, stated)
         self.memorised = _memorised(evidence, variables, names, stated)
         variables.drop(name for path in self.memorised for name in (names[path], LEVEL + names[path]))
         self.personal_rankers = [path for path, name in names.items() if name in variables.by_offer]
@@ -94,7 +95,9 @@ class FittedLog:
         return known
 
 
-def _variables(evidence: Evidence, rankers: Sequence[Path]) -> tuple[Variables, dict[Path, str]]:
+def _variables(
+    evidence: Evidence, rankers: Sequence[Path], stated: Stated
+) -> tuple[Variables, dict[Path, str]]:
     """Also the name of each ranker's variable."""
     variables, names = Variables(evidence.choices), {}
     variables.add_features(evidence.tables)
@@ -102,7 +105,7 @@ def _variables(evidence: Evidence, rankers: Sequence[Path]) -> tuple[Variables, 
         names[path] = f"the scores in {path.name}" + "'" * sum(
             other.name == path.name for other in rankers[:number]
         )
-        if not (scores := scores_at(path)).learned_from:
+        if not (scores := scores_at(path, stated.columns)).learned_from:
             variables.add_ranker(names[path], coded(scores, evidence.tables), evidence.tables)
     return variables, names
 

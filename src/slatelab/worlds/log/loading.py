@@ -36,7 +36,10 @@ _lock = RLock()
 def load_fitted(settings: LogOptions) -> FittedLog:
     source, evidence, model = load_evidence(settings)
     stated = Stated(
-        settings.incumbent_knows is not None, settings.reorder_only, tuple(settings.trusted_features)
+        settings.incumbent_knows is not None,
+        settings.reorder_only,
+        tuple(settings.trusted_features),
+        tuple(settings.columns.items()),
     )
     key = digest(source, model, tuple(stated), *settings.rankers)
     return _once(key, lambda: FittedLog(evidence, model, settings.rankers, stated))

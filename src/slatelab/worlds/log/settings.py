@@ -37,6 +37,10 @@ class LogSettings(WorldSettings, LogOptions):
     def knowing(self, score_files: list[Path]) -> Self:
         return self.model_copy(update={"rankers": sorted({*self.rankers, *score_files})})
 
+    @property
+    def log_columns(self) -> dict[str, str]:
+        return self.columns
+
     def stress_ranges(self) -> dict[str, list[object]]:
         from slatelab.worlds.log.loading import load_fitted
 

@@ -67,6 +67,11 @@ class Choices:
         np.minimum.at(top, self.requests["query"], self.position)
         return self.weight * (self.position == top[self.requests["query"]])
 
+    def within_pages(self, values: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """The values of these rows, each less the mean of those on its page."""
+        request, values = self.request[rows], values[rows]
+        return values - (np.bincount(request, values) / np.maximum(np.bincount(request), 1))[request]
+
     def shown_on(self, requests: np.ndarray) -> np.ndarray:
         """What these showed, each as its request's place among them x pairs + its pair."""
         row, which = stretches(self.pages.starts[requests], self.pages.starts[requests + 1])

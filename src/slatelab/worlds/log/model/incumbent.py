@@ -48,11 +48,8 @@ def with_page_scores(preference: Preference, logged: np.ndarray, choices: Choice
     known, logged = np.isfinite(preference.score) & np.isfinite(logged), normal_scores(logged)
     if not choices.whole or choices.lengths.max() < 2:  # the gaps between pages must do
         return preference._replace(score=preference.score + 0.5 * logged * known)
-    request, score = choices.request[known], preference.score.copy()
-    ranks, gaps = (
-        values - (np.bincount(request, values) / np.maximum(np.bincount(request), 1))[request]
-        for values in (score[known], logged[known])
-    )
+    score = preference.score.copy()
+    ranks, gaps = choices.within_pages(score, known), choices.within_pages(logged, known)
     score[known] += gaps * (ranks.std() or 0.3) / max(gaps.std(), 1e-9) - ranks
     return preference._replace(score=score)
 

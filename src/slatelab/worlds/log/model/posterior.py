@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from slatelab.clicks.fitting.threads import one_thread
 from slatelab.engine.random import generator
 from slatelab.stats.bounded import bounded_normal
+from slatelab.stats.threads import one_thread
 from slatelab.worlds.log.model.likelihood import KNOWLEDGE, Observed, Scratch, forecast
 from slatelab.worlds.log.model.solver import solve
 from slatelab.worlds.log.model.unknowns import Unknowns, Values

@@ -33,9 +33,8 @@ def solve(unknowns: Unknowns, pages: Observed) -> Peak:
     place[units.seen], is_habit[parameters.habits] = np.arange(len(units.seen)), True
     ranks = np.zeros(size if unknowns.specification.knowledge == "unknown" else 0)
     pace, last = 1.0, np.zeros(size)
-    order = np.argsort(
-        pages.pair[pages.starts[:-1]], kind="stable"
-    )  # like pages find their pairs in the cache
+    # Side by side, like pages find their pairs in the cache.
+    order = np.argsort(pages.pair[pages.starts[:-1]], kind="stable")
     parts = [pages.take(part) for part in np.array_split(order, _PARTS)]
     for iteration in range(1, MAX_ITERATIONS + 1):
         free = parameters.free & ~(is_habit & (iteration <= _WARM_UP))

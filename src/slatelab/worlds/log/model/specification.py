@@ -45,10 +45,8 @@ class Specification:
 
 
 def specify(variables: Variables, given: Given) -> Specification:
-    choices, knowledge = (
-        variables.choices,
-        incumbent.knowledge_of(variables, given.page_scores, given.impersonal),
-    )
+    choices = variables.choices
+    knowledge = incumbent.knowledge_of(variables, given.page_scores, given.impersonal)
     beside = ThreadPoolExecutor(1)
     vectors = beside.submit(
         item_vectors,
@@ -152,11 +150,7 @@ def _is_close(variables: Variables, ranker: str) -> bool:
     """Whether it orders the items of the incumbent's pages much as the incumbent does."""
     if ranker not in variables.by_offer | variables.by_pair:
         return False
-    request = variables.choices.request
-    ours, theirs = (
-        values - (np.bincount(request, values) / np.bincount(request))[request]
-        for values in map(variables.as_shown, (ranker, SCORE))
-    )
+    ours, theirs = (variables.choices.within_pages(variables.as_shown(name)) for name in (ranker, SCORE))
     return bool(ours @ theirs > _CLOSE * np.sqrt((ours @ ours) * (theirs @ theirs)))
 
 
