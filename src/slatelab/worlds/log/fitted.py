@@ -17,6 +17,7 @@ from slatelab.worlds.log.calibration import Forecasts
 from slatelab.worlds.log.evidence import Evidence
 from slatelab.worlds.log.model.browsing import Browsing
 from slatelab.worlds.log.model.effects import Nested, Variance
+from slatelab.worlds.log.model.incumbent import unnamed_scores
 from slatelab.worlds.log.model.likelihood import Observed
 from slatelab.worlds.log.model.memorising import memorised
 from slatelab.worlds.log.model.offers import Effects
@@ -25,7 +26,7 @@ from slatelab.worlds.log.model.posterior import Posterior
 from slatelab.worlds.log.model.screening import Rows
 from slatelab.worlds.log.model.specification import Given, Specification, specify
 from slatelab.worlds.log.model.unknowns import Unknowns
-from slatelab.worlds.log.model.variables import LEVEL, Variables
+from slatelab.worlds.log.model.variables import Variables
 from slatelab.worlds.log.money import Money
 from slatelab.worlds.slates.orders import Spending
 
@@ -62,12 +63,13 @@ class FittedLog:
         )
         variables, names = _variables(evidence, rankers, stated)
         self.memorised = _memorised(evidence, variables, names, stated)
-        variables.drop(name for path in self.memorised for name in (names[path], LEVEL + names[path]))
+        for path in self.memorised:
+            variables.drop_ranker(names[path])
         self.personal_rankers = [path for path, name in names.items() if name in variables.by_offer]
         rows = Rows(*(part[: train.rows] for part in _rows(evidence)))
         given = Given(
             rows,
-            list(names.values()),
+            [name for name in names.values() if name not in variables.of_shown],
             list(evidence.tables.encoded("item")[0]),
             evidence.log.score,
             self.impersonal,
@@ -101,6 +103,11 @@ def _variables(
     """Also the name of each ranker's variable."""
     variables, names = Variables(evidence.choices), {}
     variables.add_features(evidence.tables)
+    for name in unnamed_scores(variables, evidence.tables.features):
+        variables.notes.append(
+            f"The pages are in the order of {name}. If that is the incumbent's score, give it as score under "
+            "world.columns: intervals then narrow, and rules can move any candidate."
+        )
     for number, path in enumerate(rankers):
         names[path] = f"the scores in {path.name}" + "'" * sum(
             other.name == path.name for other in rankers[:number]

@@ -1,5 +1,6 @@
 """What the incumbent knew of a visit, and how its choices follow the other variables."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
@@ -32,6 +33,14 @@ def knowledge_of(variables: Variables, page_scores: np.ndarray | None, impersona
     if impersonal:
         return "nothing"
     return "page scores" if page_scores is not None and _ranked_by(page_scores, choices) else "unknown"
+
+
+def unnamed_scores(variables: Variables, features: Iterable[str]) -> list[str]:
+    """The features of offers in whose order the pages are, though none is named as the score."""
+    choices, found = variables.choices, [name for name in features if name in variables.by_offer]
+    if SCORE in variables.by_offer | variables.by_pair or not choices.whole or choices.lengths.max() < 2:
+        return []
+    return [name for name in found if _ranked_by(variables.as_shown(name), choices)]
 
 
 def logged_preference(variables: Variables) -> Preference:

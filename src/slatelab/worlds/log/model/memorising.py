@@ -37,7 +37,10 @@ def memorised(variables: Variables, name: str, rows: Rows, fitted: int, narrowed
         if before > 0 and after < -_CLEAR:
             return "they know how often a user clicked an item better than that user's true taste could"
 
-    if not narrowed and _luck(variables, name, scores, rows) > _CLEAR_AT_RANDOM:
+    if (
+        not (narrowed or name in variables.of_shown)
+        and _luck(variables, name, scores, rows) > _CLEAR_AT_RANDOM
+    ):
         return LUCKY
     return None
 

@@ -12,6 +12,7 @@ from slatelab.worlds.log.model.unknowns import Unknowns, Values
 _MISFIT = 0.04  # of each weight, and of the spread between units: no model has quite the right form
 _UNCHECKED_MISFIT = 0.1  # where users' tastes are fitted, and no random page or other doubt covers them
 _MOST_HIDDEN = 0.45  # for `Term.misfit`
+_CLEAR = 2.0  # standard errors
 _ROWS_LEVELLED = 30_000
 
 
@@ -20,6 +21,7 @@ class Posterior:
     def __init__(self, unknowns: Unknowns, pages: Observed, unchecked: bool = False) -> None:
         self._misfit = _UNCHECKED_MISFIT if unchecked else _MISFIT
         self.unknowns, self.peak = unknowns, solve(unknowns, pages)
+        self._match_top(pages)
         own = np.flatnonzero(~pages.random) if not pages.random.all() else np.arange(len(pages.random))
         self.sample = pages.take(
             np.sort(
@@ -75,6 +77,24 @@ class Posterior:
             shared, units, unknowns.left_out.draw(rng), unknowns.tastes.draw(rng), satisfaction
         )
         return self._levelled(values, rng)
+
+    def _match_top(self, pages: Observed) -> None:
+        """Corrects examination at the top, where the fit misses the clicks there.
+
+        That alone is fixed in the fit. Where strong effects multiply, the logistic link saturates too soon,
+        and the fit gains by raising examination everywhere else.
+        """
+        parameters, lengths = self.unknowns.parameters, np.diff(pages.starts)
+        if parameters.in_order or parameters.shape.slots < 2:
+            return
+        cell = parameters.cell[np.repeat(parameters.curve_of[pages.group], lengths), pages.position]
+        observed, expected = (
+            np.bincount(cell, values * np.repeat(pages.weight, lengths), len(parameters.mean)) + 1e-9
+            for values in (pages.click, self.forecast(pages)[0])
+        )
+        expected *= observed.sum() / expected.sum()
+        is_missed = np.abs(observed - expected) > _CLEAR * np.sqrt(np.maximum(observed, expected))
+        self.unknowns.shared += np.log(observed / expected).clip(-0.7, 0.7) * (is_missed & ~parameters.free)
 
     def _levelled(self, values: Values, rng: np.random.Generator) -> Values:
         """Brings back the log's clicks at each position, from which a normal draw strays if it goes far."""

@@ -93,6 +93,7 @@ def specify(variables: Variables, given: Given) -> Specification:
 
     names = [*variables.by_pair, *variables.by_request, *variables.by_offer]
     at = {name: OWN_VARIABLES + index for index, name in enumerate(names)}
+    assert len(at) == len(names)
     terms = selection_terms(
         knowledge,
         [at[n] for n in leading],
