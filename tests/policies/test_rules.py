@@ -250,3 +250,12 @@ def test_evaluate_scores_a_table_under_its_rules():
     target = {"kind": "scores", "path": pd.DataFrame({"item_id": [0, 1, 2], "score": [3, 2, 1]})}
     values = [slatelab.evaluate(log, target | rule).estimates["dr"].mean for rule in ({}, {"rerank": "rank"})]
     assert values == pytest.approx([0, 1], abs=0.02)
+
+
+def test_any_column_can_be_named_in_backticks():
+    columns = {"Own Brand": np.array(["yes", "`no`"]), "Margin %": np.array([40.0, 10.0])}
+    formula = Formula("rerank", "`Margin %` * (`Own Brand` == 'yes') + (`Own Brand` == '`no`')")
+    assert formula(columns).tolist() == [40, 1]
+    for text in "Own Brand == 'yes'", "'Own Brand' == 'yes'", "2 * 'Margin %'":
+        with pytest.raises(InputError, match="goes in backticks"):
+            Formula("rerank", text)(columns)

@@ -5,9 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import slatelab
 from benchmarks.marketplace import blends
+from slatelab.logs.sources import stamped
+from slatelab.worlds.log.settings import LogSettings
 
 CURVE = np.array([1, 0.7, 0.5, 0.4, 0.3])  # examination by position
 FROZEN_GREEDY = {"kind": "greedy", "frozen": True}
@@ -300,3 +303,49 @@ def test_a_rival_close_to_the_incumbent_gets_its_lift_from_scores_and_from_ranks
     lifts = [row for row in blends(5002) if row["metric"] == "clicks"]
     assert len(lifts) == 2
     assert all(row["low"] < row["true"] < row["high"] for row in lifts)
+
+
+@pytest.mark.parametrize("depth", [5, 10])
+def test_scores_of_just_the_incumbents_best_leave_the_other_items_as_they_are(run, rng, depth):
+    """The rival reranks the incumbent's first few. The other policy turns to those that come next."""
+    offers = top(rng.random((12_000, 200)), 20)
+    score, hidden = rng.normal(size=(2, *offers.shape))
+    attraction, order = expit(-2 + 0.5 * score + 0.4 * hidden), top(score, 20)
+    model, ranks = 0.5 * score + 0.4 * hidden, np.argsort(order)
+    log = log_of(rng, pick(offers, order[:, :5]), pick(attraction, order[:, :5]) * CURVE)
+    keys = pd.DataFrame({"request_id": np.indices(offers.shape)[0].ravel(), "item_id": offers.ravel()})
+    rivals = {
+        "reranker": keys.assign(score=model.ravel())[ranks.ravel() < depth],
+        "deeper": {"kind": "logged", "rerank": "-abs(rank - 13)"},
+    }
+    lifts = run({"path": log, "candidates": keys.assign(score=score.ravel())}, rivals)["cells"][0]["lifts"]
+    slates = {"reranker": top(np.where(ranks < depth, model, -9)), "deeper": order[:, [12, 11, 13, 10, 14]]}
+    for name, slate in slates.items():
+        truth = (pick(attraction, slate) @ CURVE).sum() / (pick(attraction, order[:, :5]) @ CURVE).sum() - 1
+        assert_covers(lifts[name], truth, half_width=0.12)
+
+
+def test_the_top_position_keeps_its_clicks_where_users_differ_by_large_factors(rng):
+    user, shown = rng.integers(0, 1500, 8000), top(rng.random((8000, 400)), 20)
+    chance = rng.beta(1, 4, 1500)[user, None] * rng.uniform(0.3, 1.7, 400)[shown] * np.linspace(1, 0.7, 20)
+    log = log_of(rng, shown, chance, user_id=user, randomised=np.ones(8000, bool))
+    fitted = LogSettings.model_validate({"kind": "log", "path": log}).load().fitted
+    assert fitted.examination == pytest.approx(chance.mean(axis=0) / chance[:, 0].mean(), abs=0.1)
+
+
+def test_the_incumbents_score_may_be_named_among_the_candidates_alone(run, search):
+    offers = np.indices(search.offers.shape)
+    score = np.zeros(search.offers.shape)
+    np.put_along_axis(score, search.own, np.arange(5, 0, -1), axis=1)
+    listed = pd.DataFrame({"request_id": offers[0].ravel(), "item_id": search.offers.ravel()})
+    world = {"path": search.log[:10_000], "candidates": listed.assign(ltr=score.ravel() - 9)[:30_000]}
+    assert "in the order of ltr" in " ".join(
+        LogSettings.checked(kind="log", **{key: stamped(frame) for key, frame in world.items()}).load().notes
+    )
+    world["columns"] = {"score": "ltr"}
+    same = {"same": {"kind": "logged", "rerank": "score + 1"}}
+    assert run(world, same, runs=2)["cells"][0]["lifts"]["same"]["mean"] == 0
+    with pytest.raises(slatelab.InputError, match="100% of the scores are below 0"):
+        run(world, {"boost": {"kind": "logged", "rerank": "score * (1 + (rank > 2))"}})
+    with pytest.raises(slatelab.InputError, match="no column 'ltrr'"):
+        run(world | {"columns": {"score": "ltrr"}}, {})

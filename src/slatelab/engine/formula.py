@@ -1,6 +1,7 @@
 """Formulas: arithmetic over columns, worked out from the syntax tree. Nothing is ever executed."""
 
 import ast
+import re
 from collections.abc import Callable, Mapping
 from functools import reduce
 
@@ -9,6 +10,8 @@ import numpy as np
 from slatelab.errors import InputError, unknown
 
 _LONGEST = 1000
+_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|`([^`]+)`""")
+BACKTICKS = "A name with spaces or signs goes in backticks, as in `Own Brand`"
 
 Value = np.ndarray | np.floating | float | str
 
@@ -55,13 +58,15 @@ class Formula:
         if len(text) > _LONGEST:
             raise self.error(f"a formula may have {_LONGEST} characters at most")
         try:
-            self.tree = ast.parse(" ".join(text.splitlines()).strip(), mode="eval").body
+            self.tree = _parsed(" ".join(text.splitlines()).strip())
             self.uses_constants = bool(names_in(self.tree) & constants.keys())
             self.tree = _Spelling(constants).visit(self.tree)
         except RecursionError:
             raise self.error("it is nested too deeply") from None
         except (SyntaxError, ValueError) as error:
-            raise self.error(f"cannot read it: {error.args[0]}") from None
+            raise self.error(
+                f"cannot read it: {error.args[0].partition('. Perhaps')[0]}. {BACKTICKS}"
+            ) from None
         nodes = list(ast.walk(self.tree))
         for node in nodes:
             if isinstance(node, ast.Call):
@@ -69,6 +74,8 @@ class Formula:
                     raise self.error(unknown("function", name, _FUNCTIONS))
                 if len(node.args) != (count := _FUNCTIONS[name].__code__.co_argcount):
                     raise self.error(f"{name} takes {count} argument{'s' * (count > 1)}")
+            elif isinstance(node, ast.Compare) and sum(map(_is_word, (node.left, *node.comparators))) > 1:
+                raise self.error(f"{ast.unparse(node)} compares two fixed texts. {BACKTICKS}")
             elif not isinstance(node.value if isinstance(node, ast.Constant) else node, _ALLOWED):
                 raise self.error("use numbers, columns, + - * / **, comparisons, and, or, not, and if-else")
         self.names = names_in(self.tree)
@@ -94,7 +101,8 @@ class Formula:
     def _number(self, node: ast.expr, columns: Mapping[str, Value]) -> np.ndarray:
         value = self._value(node, columns)
         if _is_text(value):
-            raise self.error(f"{ast.unparse(node)} is text; compare it, as in category == 'toys'")
+            hint = f". {BACKTICKS}" * _is_word(node)
+            raise self.error(f"{ast.unparse(node)} is text; compare it, as in category == 'toys'{hint}")
         return np.asarray(value, np.float64)
 
     def _value(self, node: ast.expr, columns: Mapping[str, Value]) -> Value:
@@ -131,6 +139,15 @@ class Formula:
                 raise self.error(unknown("value", word, np.unique(column)[:50].tolist()))
         return _OPERATORS[type(relation)](left, right)
 
+    def scales(self, name: str) -> bool:
+        """Whether it multiplies or divides this very name by something that varies."""
+        for node in ast.walk(self.tree):
+            if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult | ast.Div):
+                sides = [(node.left, node.right), (node.right, node.left)]
+                if any(ast.unparse(one) == name and names_in(other) - {name} for one, other in sides):
+                    return True
+        return False
+
     def error(self, why: str) -> InputError:
         return InputError(f"{self._about}: {why}")
 
@@ -152,6 +169,25 @@ class _Spelling(ast.NodeTransformer):
                 found = ast.BoolOp(ast.Or(), [ast.Compare(left, [ast.Eq()], [part]) for part in parts])
                 return found if isinstance(relation, ast.In) else ast.UnaryOp(ast.Not(), found)
         return node
+
+
+def _parsed(text: str) -> ast.expr:
+    names: dict[str, str] = {}
+
+    def stand_in(found: re.Match[str]) -> str:
+        """Python's parser knows no backticks."""
+        return f" {names.setdefault(found[1], f'_quoted_{len(names)}_')} " if found[1] else found[0]
+
+    tree = ast.parse(_QUOTED.sub(stand_in, text).strip(), mode="eval").body
+    meant = {stand_in: name for name, stand_in in names.items()}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            node.id = meant.get(node.id, node.id)
+    return tree
+
+
+def _is_word(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and isinstance(node.value, str)
 
 
 def names_in(tree: ast.expr) -> set[str]:

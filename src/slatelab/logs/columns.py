@@ -151,7 +151,7 @@ def match(
 
 
 class MissingColumn(InputError):
-    pass
+    ours = ""
 
 
 def missing(
@@ -161,7 +161,9 @@ def missing(
     shown = ", ".join(repr(name[:30]) for name in header[:15]) + (", ..." if len(header) > 15 else "")
     nearest = get_close_matches(theirs or ours, header, n=1) or ["THEIRS"]
     hint = f"say {column_option(ours, nearest[0])}" if takes_options else f"rename it {ours}"
-    return MissingColumn(
+    error = MissingColumn(
         f"{file}: there is no column {theirs or ours!r}. The columns are {shown}. "
         f"If one of them is it, {hint}"
     )
+    error.ours = ours
+    return error

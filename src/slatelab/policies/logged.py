@@ -95,6 +95,11 @@ class LoggedSettings(RankerSettings):
         own = [text for applies, text in lines if applies and INCUMBENT_SCORE not in tables.features]
         return own + super().assumptions(tables)
 
+    def known_scores(self, briefing: Briefing) -> np.ndarray:
+        assert briefing.past
+        listed = briefing.tables.features.get(INCUMBENT_SCORE)
+        return listed.values if listed and not is_text(listed) else briefing.past.scores
+
     def stand_ins(self, briefing: Briefing) -> np.ndarray:
         assert briefing.past
         counts = briefing.past.counts

@@ -109,6 +109,10 @@ class ScoresSettings(RankerSettings):
     def is_impersonal(self) -> bool:
         return not (self.holdout or self.has_rules) and set(self._file().keys) <= {"query"}
 
+    def known_scores(self, briefing: Briefing) -> np.ndarray:
+        scores = self._file()
+        return scores.value if scores.position is None else -1.0 * scores.position
+
     def ranker(self, stage: Deployment) -> Policy:
         briefing, (lists, values) = stage.briefing, self._laid_over(stage.briefing)
         if not _races(self._file()):

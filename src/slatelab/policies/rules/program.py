@@ -12,7 +12,7 @@ from functools import reduce
 import numpy as np
 
 from slatelab.engine.contract import Reals
-from slatelab.engine.formula import Formula, names_in
+from slatelab.engine.formula import BACKTICKS, Formula, names_in
 from slatelab.engine.kernels import kernel
 from slatelab.engine.tables import INCUMBENT_SCORE, LAUNCH_DATE, Feature, Tables
 from slatelab.policies.features import is_text, label_codes, unknown_feature
@@ -53,7 +53,8 @@ class Program:
         known = {name: feature for name, feature in known.items() if name not in _OWN}
         is_dated = self.tables.today is not None and LAUNCH_DATE in known and _AGE not in known
         for name in sorted(formula.names - {*known, *_OWN, *[_AGE] * is_dated}):
-            raise formula.error(unknown_feature(name, [*_OWN, *known, *[_AGE] * is_dated]))
+            hint = f". {BACKTICKS}" * (not all(map(str.isidentifier, known)))
+            raise formula.error(unknown_feature(name, [*_OWN, *known, *[_AGE] * is_dated]) + hint)
         if is_dated and self.tables.today is not None:
             known[_TODAY] = Feature("request", self.tables.today)
         return _Translation(self, formula, known).place_of(formula.tree)

@@ -19,6 +19,8 @@ from slatelab.policies.rules.program import FEATURES, SCORE, Program
 from slatelab.policies.rules.state import Ruled, Rules
 from slatelab.worlds.contract import Need
 
+_SOME_NEGATIVE = 0.2  # a regression may put so many hopeless candidates just below 0
+
 
 class RuleSettings(PolicySettings):
     """The rules that any ranker takes."""
@@ -77,6 +79,7 @@ class RuleSettings(PolicySettings):
             return build(stage)
         if self.reads_score and not self.has_scores:
             raise InputError("rerank: this policy gives an order, and no score; write the formula with rank")
+        self._refuse_to_scale_negatives(stage.briefing)
         inner = replace(stage, briefing=replace(stage.briefing, whole_queries=False))
         rules, ranker = self._rules(stage.briefing.tables), build(inner)
         stage.memo = inner.memo
@@ -85,6 +88,20 @@ class RuleSettings(PolicySettings):
     def stand_ins(self, briefing: Briefing) -> np.ndarray:
         """By candidate: of those that it does not rank, the higher goes first. Empty where they are alike."""
         return np.zeros(0)
+
+    def known_scores(self, briefing: Briefing) -> np.ndarray:
+        """Those that the ranker will give, where they are fixed beforehand."""
+        return np.zeros(0)
+
+    def _refuse_to_scale_negatives(self, briefing: Briefing) -> None:
+        if (formula := self._formula()) and formula.scales("score"):
+            scores = self.known_scores(briefing)
+            scores = scores[:: 1 + len(scores) // 10_000]
+            if (below := np.sum(scores < 0)) > _SOME_NEGATIVE * (known := np.isfinite(scores).sum()):
+                raise formula.error(
+                    f"{below / known:.0%} of the scores are below 0, where a larger factor moves an item "
+                    "down. Add to score, or multiply exp(score)"
+                )
 
     def _formula(self) -> Formula | None:
         constants = {} if self.strength is None else {"strength": self.strength}

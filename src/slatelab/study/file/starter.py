@@ -75,7 +75,7 @@ kind = "thompson"
 #
 # [policies.ruled]                 # rules on top of the incumbent, or of any other policy
 # kind = "logged"
-# rerank = "score * (1 + 0.1 * high_margin)"
+# rerank = "score * (1 + 0.1 * high_margin)"    # to a score that can be negative, add instead
 # at_most = {{ brand = 2 }}
 # new_item_slots = [4]
 #

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from slatelab.engine.tables import INCUMBENT_SCORE
 from slatelab.logs.candidates import Listed, own_lists, read_lists
-from slatelab.logs.columns import Column, log_column, match, plain
+from slatelab.logs.columns import Column, log_column, match, missing, plain
 from slatelab.logs.log import Log
 from slatelab.logs.options import ReadOptions
 from slatelab.worlds.contract import MAX_ITEMS
@@ -25,6 +25,8 @@ def with_candidates(
         log, listed = read_lists(path, log, options, MAX_ITEMS)
         columns, score = listed.features, {INCUMBENT_SCORE: _score_column(options.columns)}
         named = match(str(path), list(columns), score, {}, False)
+        if (theirs := options.columns.get("score")) and not named and log.score is None:
+            raise missing(f"{log.name} and {path}", list(columns), "score", theirs)
         ours = {theirs: name for name, theirs in named.items() if columns[theirs].dtype != object}
         listed = listed._replace(features={ours.get(name, name): values for name, values in columns.items()})
     return replace(train, item_ids=log.item_ids), replace(held_out, item_ids=log.item_ids), listed
