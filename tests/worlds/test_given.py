@@ -5,7 +5,7 @@ import gzip
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import ndcg_score
+from sklearn.metrics import average_precision_score, ndcg_score
 
 import slatelab
 from slatelab import InputError, export_log
@@ -286,3 +286,42 @@ def test_a_verdict_rests_on_made_up_users_only_without_a_file(kind, key, text):
         for world in (MADE_UP[kind], own)
     )
     assert ("made up" in made, "made up" in real, "mine.txt" in real) == (True, False, True)
+
+
+class ByFeature:
+    def __init__(self, world, number=1):
+        self.values = world.item_vectors[:, number - 1]
+
+    def score(self, visit, rng):
+        return self.values[visit.candidates]
+
+
+def telling(name, feature, queries=10, documents=6):
+    """Only this one of the features 1 and 3 follows the grades. The other goes against them."""
+    rows = [(query, row * 4 // documents) for query in range(queries) for row in range(documents)]
+    sign = 1 if feature == 1 else -1
+    return written(name, "".join(f"{g} qid:{q} 1:{sign * g} 3:{-sign * g}\n" for q, g in rows))
+
+
+def test_tuning_never_sees_the_test_queries_and_columns_keep_the_files_numbers():
+    world = {"kind": "letor", "train": telling("train.txt", 1), "test": telling("test.txt", 3)}
+    tune = {"tune": {"policies.p.number": {"choices": [1, 3]}, "trials": 4, "runs": 1}}
+    for more, number, is_best in ({}, 1, False), ({"validation": "test.txt"}, 3, True):
+        table = study(world | more | {"visits_per_day": 5}, days=1, p={"kind": ByFeature}) | tune
+        cell = slatelab.run(table, workers=1).summary["cells"][0]
+        assert cell["tuned"][0]["chosen"].get("policies.p.number", 1) == number
+        assert (cell["policies"]["p"]["ndcg"]["mean"] == pytest.approx(1)) == is_best
+
+
+def test_a_function_of_the_test_queries_sees_every_document_and_changes_no_other_result():
+    def mean_average_precision(rows):
+        pages = rows.groupby("request_id")
+        return np.mean([average_precision_score(page.true_grade > 0, -page.position) for _, page in pages])
+
+    world = {"kind": "letor", "train": telling("a.txt", 1), "test": telling("b.txt", 3, 2, 300)}
+    table = study(world | {"visits_per_day": 30}, p={"kind": "pdgd"})
+    asked = {"metrics": {"map": {"kind": mean_average_precision, "of": "test"}}}
+    plain, found = (slatelab.run(one).tables["runs"] for one in (table, table | asked))
+    hits = np.arange(1, 226)  # the ranker has learned to put the 75 irrelevant documents first
+    assert found["map"].tolist() == pytest.approx([np.mean(hits / (hits + 75))] * 2)
+    pd.testing.assert_frame_equal(plain, found[plain.columns])

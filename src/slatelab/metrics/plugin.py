@@ -29,7 +29,7 @@ MAX_IMPRESSIONS = 20_000_000
 class Rankings(NamedTuple):
     """An observer that only holds on to what the world keeps."""
 
-    slates: np.ndarray  # (held-out queries, cutoff); -1 past a query's last document
+    slates: np.ndarray  # (held-out queries, documents); -1 past a query's last document
     grade: np.ndarray  # by candidate
 
 
@@ -44,7 +44,7 @@ class FunctionSettings(MetricSettings):
     by_day: bool = False
     """Also call it on each day's impressions, for a curve."""
     of: Literal["visits", "test"] = "visits"
-    """With "test", in a LETOR world, it gets the last rankings of the held-out queries."""
+    """With "test", in a LETOR world, it gets the whole last ranking of each held-out query."""
 
     runs_user_code = True
 
@@ -57,6 +57,10 @@ class FunctionSettings(MetricSettings):
 
     def identity(self) -> object:
         return self.code.stamp, self.by_day, self.of
+
+    @property
+    def reads_tests(self) -> bool:
+        return self.of == "test"
 
     def metric(self, name: str) -> Metric:
         return Metric(self.label or name, self.higher_is_better)
@@ -79,7 +83,8 @@ class FunctionSettings(MetricSettings):
         briefing = stage.briefing
         if isinstance(observer, Rankings):
             candidate, slot = observer.slates[shown := observer.slates >= 0], shown.nonzero()[1]
-            rows = {"query": briefing.query_of[candidate], "candidate": candidate, "position": slot + 1}
+            query = briefing.query_of[candidate]
+            rows = {"number": query - query[0], "query": query, "candidate": candidate, "position": slot + 1}
             return Reading(self._of(briefing.tables.frame(rows | {"true_grade": observer.grade[candidate]})))
         rows = observer.drain(stage.money)
         logged, truth = stage.exported(rows)

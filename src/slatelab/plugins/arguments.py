@@ -1,7 +1,7 @@
 """Holds a plug-in's class to its role, and a study's keys to its constructor, before any work."""
 
 import inspect
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
@@ -73,6 +73,15 @@ def arguments_of(
         key: _checked(parameters[key], value, context) if key in parameters else value
         for key, value in table.items()
     }
+
+
+def likely_causes(cls: type, arguments: Mapping[str, object]) -> Iterator[str]:
+    """Why a constructor may have failed."""
+    for place, (name, parameter) in enumerate(inspect.signature(cls).parameters.items()):
+        if place == 0 and name not in ("world", "args"):
+            yield f"Its first parameter, {name}, gets the world, with sizes such as world.items"
+        if type(parameter.default) is int and isinstance(value := arguments.get(name), float):
+            yield f"It was given {name} = {value}; for whole numbers only, write {name}: int"
 
 
 def _checked(parameter: inspect.Parameter, value: object, context: object) -> object:

@@ -12,7 +12,7 @@ from pydantic import InstanceOf, ValidationInfo
 from slatelab.engine.briefing import Briefing
 from slatelab.engine.sources import digest
 from slatelab.errors import InputError
-from slatelab.plugins.arguments import arguments_of, methods_of, parameters_of, takes_world
+from slatelab.plugins.arguments import arguments_of, likely_causes, methods_of, parameters_of, takes_world
 from slatelab.plugins.contract import Role
 from slatelab.plugins.source import Source, describe
 from slatelab.settings import OF_FORMER_KIND, Settings, folder_of
@@ -36,6 +36,11 @@ class Plugin:
         """`beside` stays behind, since it may hold a whole log."""
         return Plugin, (self.code, self.arguments, self.stamp, self.methods, {})
 
+    @property
+    def about(self) -> str:
+        """The first line of its docstring."""
+        return (self.code.load().__doc__ or "").strip().partition("\n")[0]
+
     def instance(self, briefing: Briefing) -> Any:
         """A fresh one, whose `world.rng` is fresh too. Raises InputError."""
         cls = self.code.load()
@@ -43,7 +48,8 @@ class Plugin:
             worlds = [replace(briefing)] if takes_world(cls) else []
             return cls(*worlds, **deepcopy(self.arguments))
         except (Exception, SystemExit) as error:
-            raise InputError(f"{self.code.name} cannot be built: {describe(error)}") from error
+            hints = "".join(f". {hint}" for hint in likely_causes(cls, self.arguments))
+            raise InputError(f"{self.code.name} cannot be built: {describe(error)}{hints}") from error
 
 
 class PluginSettings(Settings):
@@ -112,9 +118,8 @@ class PluginSettings(Settings):
         return f"{self.plugin.code.name} runs as plain Python: {why}."
 
     def summary(self, subject: str) -> str:
-        """A line for the report's assumptions, with the first line of the class's docstring."""
-        about = (self.plugin.code.load().__doc__ or "").strip().partition("\n")[0]
-        return " ".join(filter(None, [f"{subject} as a plug-in says.", about, self.path_taken()]))
+        """A line for the report's assumptions."""
+        return " ".join(filter(None, [f"{subject} as a plug-in says.", self.plugin.about, self.path_taken()]))
 
     @property
     def _case(self) -> str:

@@ -90,6 +90,7 @@ class Source:
             raise ValueError(f"{file} cannot be imported: {describe(error)}") from error
         noun, kind = ("function", FunctionType) if self.is_function else ("class", type)
         found = {name: value for name, value in vars(module).items() if isinstance(value, kind)}
+        found.pop("__loader__", None)
         if self.name not in found:
             raise ValueError(
                 f"{file}: {unknown(noun, self.name, found)}" if found else f"{file} has no {noun}"

@@ -64,7 +64,8 @@ def deploy(
             unit, deployment.briefing = _rewarded(stage, reward, settings.counts_rewards)
         state = (build or settings.build)(deployment)
     except InputError as error:
-        raise InputError(f"{policy.table}{policy.name}: {error}") from error
+        place = policy.table + policy.name
+        raise InputError(f"{place}: {error}" if place else str(error)) from error
     if settings.frozen:
         state = Frozen(state)
     elif stage.delay:

@@ -8,7 +8,7 @@ from slatelab.report import sections as package
 from slatelab.report.blocks import Section
 from slatelab.report.cells import CELLS_DRAWN
 from slatelab.report.sections import assumptions, memo, trade_off
-from slatelab.report.sections.results import results_table
+from slatelab.report.sections.results import results_table, tuning_table
 from slatelab.study.analysis.findings import Findings
 
 _LEFT_TO_THE_PAGE = ("regret", "attention_gini")
@@ -24,7 +24,8 @@ def brief(findings: Findings) -> Iterator[Section]:
     yield from assumptions.sections(findings)
     for cell in findings.cells if len(findings.cells) <= CELLS_DRAWN else ():
         others = [metric for metric in cell.world.metrics if metric not in _LEFT_TO_THE_PAGE]
-        metrics = list(dict.fromkeys([cell.comparison.metric, *cell.study.guardrails, *others]))[:3]
-        yield Section(cell.label or "Results", [results_table(cell.comparison, metrics)])
+        asked = dict.fromkeys([cell.comparison.metric, *cell.study.guardrails, *cell.study.metrics])
+        metrics = list(dict.fromkeys([*asked, *others]))[: 3 + (len(asked) > 3)]
+        yield Section(cell.label or "Results", [results_table(cell.comparison, metrics), *tuning_table(cell)])
     yield from trade_off.sections(findings)
     yield next(memo.sections(findings))

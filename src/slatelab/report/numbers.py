@@ -33,7 +33,7 @@ def evenly(intervals: Sequence[Interval]) -> list[str]:
 
     def text(mean: float, reach: float) -> str:
         error = f" ± {reach:,.{places}f}" if math.isfinite(reach) else ""
-        return f"{round(mean, places) + 0.0:,.{places}f}{error}" if math.isfinite(mean) else MISSING
+        return f"{mean:z,.{places}f}{error}" if math.isfinite(mean) else MISSING
 
     return [text(one.mean, one.reach) for one in intervals]
 

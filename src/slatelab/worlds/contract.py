@@ -213,6 +213,11 @@ class Gauge(Settings):
     @abstractmethod
     def metric(self, name: str) -> Metric: ...
 
+    @property
+    def reads_tests(self) -> bool:
+        """Whether it needs the whole ranking of each held-out query."""
+        return False
+
     @abstractmethod
     def added_to(self, stage: Any, name: str) -> Any:
         """A stage of slates that also measures it."""
@@ -249,6 +254,10 @@ class WorldSettings(Settings):
         """Where each run draws a world of its own, the settings of so many that stay fixed."""
         is_drawn = dict(self).get("seed", 0) is None
         return [self.model_copy(update={"seed": seed}) for seed in range(count)] if is_drawn else [self]
+
+    def for_tuning(self) -> Self:
+        """The world in which settings are chosen. It holds back whatever the reported runs are tested on."""
+        return self
 
     def knowing(self, score_files: list[Path]) -> Self:
         """These settings for a study whose policies rank by these files."""

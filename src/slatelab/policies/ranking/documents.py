@@ -83,7 +83,11 @@ class LinearRankerSettings(RankerSettings):
     def _encoded(self, briefing: Briefing) -> tuple[np.ndarray, FeatureRows]:
         tables = briefing.tables
         if briefing.vectors is not None and not self.features:
-            return np.ascontiguousarray(briefing.vectors, np.float32), FeatureRows.of(tables, [])
+            used = briefing.vectors.any(axis=0)
+            vectors = (
+                briefing.vectors if used.all() or not used.any() else briefing.vectors.compress(used, axis=1)
+            )
+            return np.ascontiguousarray(vectors, np.float32), FeatureRows.of(tables, [])
         named = chosen(tables, self.features, "features").values()
         columns = [column for feature in named for column in standardised(feature)]
         fixed = FeatureRows.of(tables, [one for one in columns if one.level in ("item", "candidate")])

@@ -36,7 +36,9 @@ def headline(cell: Cell) -> Headline:
         return Headline("Cannot tell: the log does not support a verdict.", "bad")
     if not comparison.has_lift(policy):
         return Headline(f"Cannot tell: {policy} cannot be judged, and no other candidate is worth a test.")
-    gain = f"{numbers.lift(comparison.lift(policy))} {comparison.world.metrics[comparison.metric].label}"
+    is_from_zero = not comparison.values(comparison.baseline).any()
+    size = numbers.level(comparison.level(policy)) if is_from_zero else numbers.lift(comparison.lift(policy))
+    gain = f"{size} {comparison.world.metrics[comparison.metric].label}"
     if action == "test":
         caveats = list(_caveats(cell, policy))
         but = f" But {numbers.listing(caveats)}." if caveats else ""
@@ -126,7 +128,7 @@ def _facts(cell: Cell) -> Iterator[tuple[str, str]]:
         holds = (
             f"No rival overtakes {cell.stress.leader} beyond the intervals, along any one range of [stress]."
         )
-        yield "It would flip if", f"{'; '.join(flips[:3])}." if flips else holds
+        yield ("It would flip if", f"{'; '.join(flips[:3])}.") if flips else ("Under stress", holds)
 
 
 def _weekly(comparison: Comparison, policy: str) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from slatelab.plugins.settings import PluginSettings
 from slatelab.policies.contract import PolicySettings
 from slatelab.policies.wrappers.settings import RankerSettings
 from slatelab.report import numbers
@@ -35,7 +36,8 @@ def _policies(findings: Findings) -> Iterator[tuple[str, str]]:
 
 def _summary(variants: Sequence[PolicySettings]) -> str:
     """Only the first sentence of a kind's description is sure to hold under a wrapper."""
-    summary, *_ = (type(variants[0]).__doc__ or "").split("\n")
+    own = variants[0].plugin.about if isinstance(variants[0], PluginSettings) else ""
+    summary, *_ = (own or type(variants[0]).__doc__ or "").split("\n")
     wrapped = [policy for policy in variants if isinstance(policy, RankerSettings) and policy.is_wrapped]
     if wrapped:
         summary = "".join(summary.partition(". ")[:2]).rstrip()
@@ -79,18 +81,20 @@ def _blocks(cell: Cell, drawn: bool) -> list[Block]:
             for c in comparison.guardrails
         ]
         blocks.append(Table("guardrails", ["policy", "guardrail", "status", "value"], rows, "", 3))
-    if cell.tuned:
-        chosen = {
-            tuned.policy: ", ".join(
-                f"{key.rpartition('.')[2]} = {value}" for key, value in tuned.chosen.items()
-            )
-            for tuned in cell.tuned
-        }
-        rows = [[name, chosen.get(name, "not tuned") or "as written"] for name in comparison.samples]
-        budget = f"{cell.tuned[0].trials} trials of {cell.tuned[0].runs} runs"
-        caption = f"Each tuned policy had {budget}, on other runs than those reported."
-        blocks.append(Table("tuning", ["policy", "settings chosen"], rows, caption, 2))
-    return blocks
+    return [*blocks, *tuning_table(cell)]
+
+
+def tuning_table(cell: Cell) -> list[Table]:
+    if not cell.tuned:
+        return []
+    chosen = {
+        tuned.policy: ", ".join(f"{key.rpartition('.')[2]} = {value}" for key, value in tuned.chosen.items())
+        for tuned in cell.tuned
+    }
+    rows = [[name, chosen.get(name, "not tuned") or "as written"] for name in cell.study.policies]
+    budget = f"{cell.tuned[0].trials} trials of {cell.tuned[0].runs} runs"
+    caption = f"Each tuned policy had {budget}, on other runs than those reported."
+    return [Table("tuning", ["policy", "settings chosen"], rows, caption, 2)]
 
 
 def _guardrail_value(check: GuardrailCheck) -> str:

@@ -50,10 +50,14 @@ def summary_table(findings: Findings) -> Table:
     runs = " to ".join(dict.fromkeys(f"{pick(c.runs for c, _ in columns):,}" for pick in (min, max)))
     spans = "posterior interval" if first.world.uncertain else "confidence interval of the mean"
     each, aside = "setting" if is_sweep else "metric", ", oracles aside" * bool(oracles)
-    caption = (
-        f"{subject[0].upper()}{subject[1:]}: means of {runs} paired runs, ± the half-width of the 95% "
-        f"{spans}. The best mean of each {each} is in bold{aside}."
+    tuned = list(dict.fromkeys(one.policy for cell in cells for one in cell.tuned))
+    basis = (
+        "one paired run"
+        if runs == "1"
+        else f"means of {runs} paired runs, ± the half-width of the 95% {spans}"
     )
+    caption = f"{subject[0].upper()}{subject[1:]}: {basis}. The best mean of each {each} is in bold{aside}."
+    caption += f" Settings were tuned for {numbers.listing(tuned)}." * bool(tuned)
     rows = [[label, *map(str, row)] for label, row in zip(labels, texts.T, strict=True)]
     return Table("summary", [corner, *titles], rows, caption, bold=[(r, c + 1) for r, c in bold], floats=True)
 
@@ -65,4 +69,5 @@ def _best(comparison: Comparison, metric: str, names: list[str]) -> list[int]:
         for name, policy in comparison.study.policies.items()
         if not (policy.oracle or name in comparison.distrusted or comparison.world.unsound)
     }
-    return [row for row, mean in means.items() if mean == max(means.values())]
+    best = [row for row, mean in means.items() if mean == max(means.values())]
+    return [] if 1 < len(best) == len(means) else best

@@ -32,7 +32,8 @@ def _draw(findings: Findings, figure: Figure) -> None:
     order, palette = np.argsort(x), style.colours(first.samples, first.baseline)
     has_lifts = first.candidates and not all(comparison.world.unsound for comparison in comparisons)
     panels = style.panels(figure, 2 if has_lifts else 1)
-    for name, colour in palette.items():
+    shifts = np.linspace(-0.25, 0.25, len(palette)) * (not numeric and len(palette) > 1)
+    for shift, (name, colour) in zip(shifts, palette.items(), strict=True):
         curves = (
             [comparison.level(name) for comparison in comparisons],
             [c.lift(name).times(100) for c in comparisons],
@@ -40,10 +41,14 @@ def _draw(findings: Findings, figure: Figure) -> None:
         for axes, curve in zip(panels, curves, strict=False):
             points = Interval.stacked(curve).at(order)
             look = style.look(colour, line=numeric)
-            axes.errorbar(x[order], points.mean, style.whiskers(points), capsize=3, ms=4, **look)
+            axes.errorbar(x[order] + shift, points.mean, style.whiskers(points), capsize=3, ms=4, **look)
     labels = first.world.metrics[first.metric].label, f"lift over {first.baseline}, %"
     for axes, label in zip(panels, labels, strict=False):
         axes.set(xlabel=", ".join(findings.cells[0].settings), ylabel=label)
         if not numeric:
             axes.set_xticks(x, [", ".join(map(str, values)) for values in settings], rotation=35, ha="right")
+        elif 0 < 100 * x.min() <= x.max():
+            axes.set_xscale("log")
+        elif all(type(values[0]) is int for values in settings):
+            axes.locator_params("x", integer=True)
     style.legend(figure, palette)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from slatelab.engine.random import root_key
 from slatelab.study.analysis.comparison import Comparison
+from slatelab.study.execution.requests import Setup
 from slatelab.study.execution.runner import Runner
 from slatelab.study.file.plan import Variant
 from slatelab.study.file.ranges import spread
@@ -20,7 +21,7 @@ class Tuned(NamedTuple):
 def tune(cell: Variant[Study], settings: Tune, runner: Runner) -> tuple[Variant[Study], list[Tuned]]:
     """The cell with each tuned policy at its best trial."""
     study, whole = cell.study, cell.whole_keys(settings.ranges)
-    other_seed = int(root_key(study.seed, "tuning"))
+    setup = Setup(study.world.for_tuning(), int(root_key(study.seed, "tuning")), study.days)
     scoring = Comparison(study, runner.world(study.world), {})
     results = []
     for index, policy in enumerate(study.policies):
@@ -28,10 +29,9 @@ def tune(cell: Variant[Study], settings: Tune, runner: Runner) -> tuple[Variant[
         if not ranges:
             continue
         trials = [{}, *spread(ranges, whole, settings.trials - 1, study.seed)]
-        variants = [cell.changed(trial | {"seed": other_seed}) for trial in trials]
-        samples = runner.samples(
-            [variant.requests(settings.runs)[index] for variant in variants], f"tuning {policy}"
-        )
+        variants = [cell.changed(trial) for trial in trials]
+        requests = [variant.requests(settings.runs)[index]._replace(setup=setup) for variant in variants]
+        samples = runner.samples(requests, f"tuning {policy}")
         scores = [scoring.direction * one.overall[scoring.metric].mean() for one in samples]
         results.append(Tuned(policy, trials[scores.index(max(scores))], settings.trials, settings.runs))
     chosen = {key: value for result in results for key, value in result.chosen.items()}

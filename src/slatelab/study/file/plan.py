@@ -83,7 +83,10 @@ def plan(text: StudyText) -> list[Variant[Study]]:
     """The cells of a comparison, with their ranges checked too."""
     cells = cells_of(text, Study)
     for cell in cells:
-        cell.whole_keys(cell.study.tune.ranges if cell.study.tune else {})
+        tuned = cell.study.tune.ranges if cell.study.tune else {}
+        for key in sorted(tuned.keys() & cell.changes.keys()):
+            raise InputError(f"{text.origin}: {key} is in both [vary] and [tune]; keep one of the two")
+        cell.whole_keys(tuned)
     for cell in cells:  # last, as the only check that may be slow
         cell.whole_keys(cell.stress_ranges())
     return cells

@@ -10,6 +10,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from slatelab.engine.sources import begin_command, digest
 from slatelab.errors import InputError, unknown
 from slatelab.logs.sources import InMemory, stamped
@@ -39,10 +41,10 @@ class StudyText:
         """From a file, a bundled study's name or a dict. Overrides are a dict, or strings `KEY=VALUE`."""
         changes = dict(overrides if isinstance(overrides, Mapping) else map(_parse_override, overrides))
         if isinstance(source, StudyText):
-            return source.changed(changes)
+            return source._overridden(changes)
         begin_command()
         if isinstance(source, Mapping):
-            return StudyText("study", "the study", Path.cwd(), dict(source), None).changed(changes)
+            return StudyText("study", "the study", Path.cwd(), dict(source), None)._overridden(changes)
         path = Path(source) if Path(source).is_file() else bundled_files().get(str(source))
         if path is None:
             raise InputError(
@@ -53,7 +55,7 @@ class StudyText:
         except (tomllib.TOMLDecodeError, UnicodeDecodeError, OSError) as error:
             raise InputError(f"{source} cannot be read as TOML in UTF-8: {error}") from error
         folder = path.resolve().parent if Path(source).is_file() else Path.cwd()
-        text = StudyText(path.stem, str(source), folder, table, None).changed(changes)
+        text = StudyText(path.stem, str(source), folder, table, None)._overridden(changes)
         if _is_in_memory(text.table):
             return text
         sets = [word for key, value in changes.items() for word in ("--set", f"{key}={inline_toml(value)}")]
@@ -80,7 +82,18 @@ class StudyText:
             except ValueError as error:
                 raise InputError(f"{self.origin}: {key}: {error}") from error
         _stamp_frames(table)
+        _list_arrays(table)
         return replace(self, table=table)
+
+    def _overridden(self, changes: Mapping[str, object]) -> "StudyText":
+        """A key that the user sets is not tuned either."""
+        text = self.changed(changes)
+        if isinstance(tune := text.table.get("tune"), Mapping) and dotted(tune).keys() & changes.keys():
+            left = {key: value for key, value in dotted(tune).items() if key not in changes or "." not in key}
+            text.table["tune"] = left
+            if not any("." in key for key in left):
+                del text.table["tune"]
+        return text
 
     def grid(self) -> list[dict[str, object]]:
         """Each cell's `[vary]` values."""
@@ -104,7 +117,17 @@ def _copy(value: object) -> Any:
     """Unlike `deepcopy`, it parts two policies that were given one dict, and leaves a data frame alone."""
     if isinstance(value, Mapping):
         return {key: _copy(entry) for key, entry in value.items()}
+    if isinstance(value, np.generic):
+        return value.item()
     return [_copy(entry) for entry in value] if isinstance(value, list | tuple) else value
+
+
+def _list_arrays(table: dict[str, Any]) -> None:
+    """An array stands for a list, but a plug-in's arguments stay as they were given."""
+    world, vary = table.get("world"), table.get("vary")
+    is_built_in = isinstance(world, dict) and world.get("kind") in ("table", "letor")
+    for part in (part for part in (vary, is_built_in and world) if isinstance(part, dict)):
+        part |= {key: value.tolist() for key, value in part.items() if isinstance(value, np.ndarray)}
 
 
 def _stamp_frames(table: dict[str, Any]) -> None:

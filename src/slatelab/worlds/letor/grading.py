@@ -72,7 +72,7 @@ class Tested(NamedTuple):
     grades: Grades
     sums: np.ndarray  # _SUMS records, by day
     now: np.ndarray  # one _NOW record
-    rankings: np.ndarray  # (held-out queries, cutoff): the latest
+    rankings: np.ndarray  # (held-out queries, their most slots): the latest
 
     def open_day(self, day: int) -> Day:
         morning = open_day(self.world, day)
@@ -136,7 +136,8 @@ class GradedStage(StageAround):
     def start(self) -> tuple[WorldState, Observer | None, Tally]:
         world, observer, tally = self.inner.start()
         sums = np.zeros(self.briefing.days, _SUMS)
-        rankings = np.full((len(self.grades.tests.requests), len(self.grades.weights)), -1, np.int32)
+        slots = self.grades.tests.requests["slots"]
+        rankings = np.full((len(slots), slots.max(initial=0)), -1, np.int32)
         return Tested(world, self.grades, sums, np.array([(0, 1.0)], _NOW), rankings), observer, tally
 
     def exported(self, rows: Columns) -> tuple[Columns, Columns]:

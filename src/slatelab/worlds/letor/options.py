@@ -17,6 +17,9 @@ class LetorOptions(GivenSettings):
     """The queries that visits ask: rows with `qid`, or with their sizes in a `.query` file beside them."""
     test: StudyFile | None = None
     """The queries on which rankers are tested after each day. Left out, they are held out of `train`."""
+    validation: StudyFile | None = None
+    """The queries on which `[tune]` judges its trials. Left out, they are a fifth of the training queries."""
+    is_tuning: bool = Field(False, exclude=True)
     holdout: float = Field(0.2, ge=0, lt=1)
     """Without `test`, the share of queries that is held out. With 0 there is no offline nDCG."""
     users: Literal["perfect", "navigational", "informational"] = "navigational"
@@ -48,10 +51,15 @@ class LetorOptions(GivenSettings):
     def stops_by_grade(self) -> bool:
         return "clicks" not in self.model_fields_set
 
+    def for_tuning(self) -> Self:
+        return self.model_copy(update={"is_tuning": self.is_tested})
+
     def identity(self) -> object:
         from slatelab.worlds.letor.reading import sizes_file
 
-        beside = [sizes_file(path) for path in (self.train, self.test) if isinstance(path, Path)]
+        beside = [
+            sizes_file(path) for path in (self.train, self.test, self.validation) if isinstance(path, Path)
+        ]
         return dict(self), beside, self.stops_by_grade
 
     def stress_ranges(self) -> dict[str, list[object]]:

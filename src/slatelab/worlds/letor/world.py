@@ -26,6 +26,7 @@ USERS = {  # by grade: the chance of a click, and of stopping after one (Oosterh
     "navigational": ([0.05, 0.3, 0.5, 0.7, 0.95], [0.2, 0.3, 0.5, 0.7, 0.9]),
     "informational": ([0.4, 0.6, 0.7, 0.8, 0.9], [0.1, 0.2, 0.3, 0.4, 0.5]),
 }
+_VALIDATION = 0.2  # of the training queries
 
 
 class LetorWorld(SlateWorld):
@@ -36,7 +37,9 @@ class LetorWorld(SlateWorld):
         grade, sizes = np.append(train.grade, test.grade), np.append(train.sizes, test.sizes)
         starts, asked, never = np.append(0, sizes.cumsum()), len(train.sizes), np.zeros(1, np.int64)
         self.traffic = by_query(np.arange(asked), starts, settings.slate, never)
-        tests = by_query(np.arange(asked, len(sizes)), starts, settings.cutoff, never)
+        is_whole = any(gauge.reads_tests for gauge in settings.gauges.values())
+        depth = int(test.sizes.max(initial=0)) if is_whole else settings.cutoff
+        tests = by_query(np.arange(asked, len(sizes)), starts, depth, never)
         self.grades = Grades.of(grade, starts, settings.cutoff, settings.slate, settings.discount, tests)
         self.item_of = np.where(np.arange(len(grade)) < len(train.grade), np.arange(len(grade)), 0).astype(
             np.int32
@@ -56,14 +59,14 @@ class LetorWorld(SlateWorld):
             else settings.clicks.state(shown, len(grade), rng)
         )
 
-        columns, vectors = _vectors(train, test, starts if settings.normalise else None)
+        numbers, vectors = _vectors(train, test, starts if settings.normalise else None)
         query_ids = np.append(as_text(train.query_ids), "test " + as_text(test.query_ids))
         query = np.repeat(np.arange(len(sizes)), sizes)
         self.tables = Tables(
             np.arange(len(grade), dtype=np.int32),
             query_ids[query] + "/" + as_text(np.arange(len(grade)) - starts[query] + 1),
             query_ids,
-            features={f"feature_{n}": Feature("item", v) for n, v in zip(columns, vectors.T, strict=True)},
+            features={f"feature_{n}": Feature("item", v) for n, v in zip(numbers, vectors.T, strict=True)},
         )
         slots = int(tests.requests["slots"].max(initial=shown))
         self.briefing = Briefing(slots, 1, starts, vectors=vectors, own_tables=self.tables)
@@ -122,14 +125,9 @@ class LetorWorld(SlateWorld):
 def _split(settings: LetorOptions) -> tuple[Graded, Graded]:
     """A held-out query with no relevant document has no nDCG, and is left out."""
     train = read_graded(settings.train) if isinstance(settings.train, Path) else made_up(settings.seed)
-    if settings.test:
-        if not isinstance(settings.train, Path):
-            raise InputError("world.test is a file, so give world.train as one too")
-        test = read_graded(settings.test)
-    else:
-        lots = generator(settings.seed, "held-out queries").permutation(len(train.sizes))
-        held_out = lots < settings.holdout * len(lots)
-        train, test = train.take(~held_out), train.take(held_out)
+    train, test = _hold_out(settings, train, "test", settings.holdout, "held-out queries")
+    if settings.is_tuning:
+        train, test = _hold_out(settings, train, "validation", _VALIDATION, "validation queries")
     relevant = np.bincount(np.repeat(np.arange(len(test.sizes)), test.sizes), test.grade, len(test.sizes))
     if not train.grade.any() or (settings.is_tested and not relevant.any()):
         which = "held-out" if train.grade.any() else "training"
@@ -137,9 +135,26 @@ def _split(settings: LetorOptions) -> tuple[Graded, Graded]:
     return train, test.take(relevant > 0)
 
 
+def _hold_out(
+    settings: LetorOptions, train: Graded, key: str, share: float, lot: str
+) -> tuple[Graded, Graded]:
+    """The queries of the file that this key names, or else a share of the others."""
+    if path := getattr(settings, key):
+        if not isinstance(settings.train, Path):
+            raise InputError(f"world.{key} is a file, so give world.train as one too")
+        return train, read_graded(path)
+    held_out = generator(settings.seed, lot).permutation(len(train.sizes)) < share * len(train.sizes)
+    return train.take(~held_out), train.take(held_out)
+
+
 def _vectors(train: Graded, test: Graded, starts: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """The numbers of the features that any row has, and their values, scaled within any such queries."""
+    """The features' numbers, and their values, scaled within any such queries.
+
+    A feature that no row has keeps its column, unless the numbers are too high for that.
+    """
     columns = np.union1d(train.features.indices, test.features.indices)
+    if len(columns) and columns[-1] <= MAX_FEATURES:
+        columns = np.arange(min(columns[0], 1), columns[-1] + 1)
     rows = len(train.grade) + len(test.grade)
     if not 0 < len(columns) <= MAX_FEATURES or 8 * rows * len(columns) > free_memory():
         raise InputError(
