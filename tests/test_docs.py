@@ -40,6 +40,7 @@ def test_examples_run(page, tmp_path, monkeypatch, cli):
         elif language == "console":
             for line in re.findall(r"^\$ slatelab (.*)", text, re.MULTILINE):
                 fewer = ["--pages", 20_000] * line.startswith("sample")
+                fewer += ["--set", "runs=8"] * (page.name == "tutorial.md" and "vary." in line)
                 code, _, err = cli(*shlex.split(line, comments=True), *fewer)
                 assert code == 0, err
 

@@ -109,3 +109,14 @@ def test_a_jupyter_kernel_shows_each_result_as_its_report(shop, shop_world):
 def test_the_sample_never_replaces_a_file(shop, cli):
     code, _, error = cli("sample", shop)
     assert (code, "already exists" in error) == (2, True)
+
+
+def test_the_headline_says_when_the_test_would_take_too_long():
+    world = {"kind": "table", "attraction": [0.5, 0.52], "slate": 1, "visits_per_day": 2000}
+    policies = {"random": {"kind": "random"}, "best": {"kind": "greedy", "warmup_days": 1}}
+    study = {"runs": 200, "days": 5, "metric": "clicks", "world": world, "policies": policies}
+    for visits, is_long in (100, True), (100_000, False):
+        result = slatelab.run(study | {"ab_test": {"visits_per_day": visits, "shares": [0.5]}})
+        headline = sections(result)["Verdict"][0].text
+        assert headline.startswith("Test best")
+        assert ("unlikely to show it within 90 days" in headline) == is_long

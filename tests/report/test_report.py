@@ -82,7 +82,9 @@ def test_the_page_fits_and_opens_with_its_verdict(result, browser, folder, width
 def test_the_whole_memo_is_on_a_laptops_first_screen(result, browser, folder):
     ask, memo = open_at(browser, folder, 1366, 768), "document.querySelector('.headline').parentElement"
     assert ask(f"{memo}.getBoundingClientRect().bottom") < 768
-    assert all(word in ask(f"{memo}.innerText") for word in ("Early cost", "Guardrails", "flip", "A/B test"))
+    assert all(
+        word in ask(f"{memo}.innerText") for word in ("Early cost", "Guardrails", "Under stress", "A/B test")
+    )
     assert result.summary["hash"] in ask("document.body.innerText")
 
 

@@ -1,5 +1,6 @@
 """The verdict, as a memo that can be handed on."""
 
+import math
 from collections.abc import Iterator
 
 from slatelab.report import numbers
@@ -13,6 +14,7 @@ from slatelab.study.analysis.findings import Cell, Findings
 
 ORDER = 0
 _FAR_FROM_THE_LOG = 0.5
+_LONG_TEST = 90  # days
 _GUARDRAILS = {"broken": "breaks the one on", "unclear": "may break the one on"}
 _MOST_AMOUNTS, _MOST_ASSUMPTIONS = 3, 2
 _NO_AMOUNTS = ("regret", "reward", "final_gmv", "final_reward")
@@ -57,10 +59,16 @@ def _caveats(cell: Cell, policy: str) -> Iterator[str]:
         yield f"it may break the guardrail on {numbers.listing(sorted(unclear))}"
     if check and check.status != "pass":
         yield "the held-out period could not confirm the fitted world"
+    if cell.ab_test and min(_days_needed(cell)) > _LONG_TEST:
+        yield f"a test is unlikely to show it within {_LONG_TEST} days"
     if any(second.disagrees for second in cell.off_policy):
         yield "off-policy estimates dispute the size of the lift"
     elif check and comparison.lead(policy).low > _FAR_FROM_THE_LOG:
         yield "a lift this large is far outside the log, so trust its sign more than its size"
+
+
+def _days_needed(cell: Cell) -> list[float]:
+    return [one.days_at_expected or math.inf for plan in cell.ab_test for one in (plan, plan.cuped) if one]
 
 
 def _winner(comparison: Comparison) -> str:
