@@ -305,8 +305,8 @@ def test_a_rival_close_to_the_incumbent_gets_its_lift_from_scores_and_from_ranks
     assert all(row["low"] < row["true"] < row["high"] for row in lifts)
 
 
-@pytest.mark.parametrize("depth", [5, 10])
-def test_scores_of_just_the_incumbents_best_leave_the_other_items_as_they_are(run, rng, depth):
+@pytest.mark.parametrize(("depth", "form"), [(5, "alone"), (10, "alone"), (3, "scores"), (3, "ranks")])
+def test_scores_of_just_the_incumbents_best_leave_the_other_items_as_they_are(run, rng, depth, form):
     """The rival reranks the incumbent's first few. The other policy turns to those that come next."""
     offers = top(rng.random((12_000, 200)), 20)
     score, hidden = rng.normal(size=(2, *offers.shape))
@@ -314,12 +314,14 @@ def test_scores_of_just_the_incumbents_best_leave_the_other_items_as_they_are(ru
     model, ranks = 0.5 * score + 0.4 * hidden, np.argsort(order)
     log = log_of(rng, pick(offers, order[:, :5]), pick(attraction, order[:, :5]) * CURVE)
     keys = pd.DataFrame({"request_id": np.indices(offers.shape)[0].ravel(), "item_id": offers.ravel()})
+    whole = np.where(ranks < depth, model + 100, score)
+    given = keys.assign(score=(whole.argsort().argsort() if form == "ranks" else whole).ravel())
     rivals = {
-        "reranker": keys.assign(score=model.ravel())[ranks.ravel() < depth],
+        "reranker": given[ranks.ravel() < depth] if form == "alone" else given,
         "deeper": {"kind": "logged", "rerank": "-abs(rank - 13)"},
     }
     lifts = run({"path": log, "candidates": keys.assign(score=score.ravel())}, rivals)["cells"][0]["lifts"]
-    slates = {"reranker": top(np.where(ranks < depth, model, -9)), "deeper": order[:, [12, 11, 13, 10, 14]]}
+    slates = {"reranker": top(whole), "deeper": order[:, [12, 11, 13, 10, 14]]}
     for name, slate in slates.items():
         truth = (pick(attraction, slate) @ CURVE).sum() / (pick(attraction, order[:, :5]) @ CURVE).sum() - 1
         assert_covers(lifts[name], truth, half_width=0.12)

@@ -293,7 +293,7 @@ def test_the_cure_is_priced_in_the_logs_own_traffic(load, rng):
 @pytest.mark.parametrize("listing", ["all", "half of the users", "too many"])
 def test_a_rivals_scores_by_user_are_evidence_however_they_are_listed(load, rng, monkeypatch, listing):
     if listing == "too many":
-        monkeypatch.setattr("slatelab.worlds.log.model.variables._MOST_OFFERS", 60_000)
+        monkeypatch.setattr("slatelab.worlds.log.model.rankers._MOST_OFFERS", 60_000)
     user, liking = np.arange(6000), rng.normal(size=(6000, 20))
     log = log_of(rng, top(rng.random((6000, 20))), expit(liking - 1.5), user_id=user)
     rows = np.indices((3000 if listing == "half of the users" else 6000, 20)).reshape(2, -1)

@@ -23,6 +23,7 @@ from slatelab.worlds.log.model.memorising import memorised
 from slatelab.worlds.log.model.offers import Effects
 from slatelab.worlds.log.model.parameters import Parameters, Shape
 from slatelab.worlds.log.model.posterior import Posterior
+from slatelab.worlds.log.model.rankers import add_ranker, drop_ranker
 from slatelab.worlds.log.model.screening import Rows
 from slatelab.worlds.log.model.specification import Given, Specification, specify
 from slatelab.worlds.log.model.unknowns import Unknowns
@@ -64,12 +65,12 @@ class FittedLog:
         variables, names = _variables(evidence, rankers, stated)
         self.memorised = _memorised(evidence, variables, names, stated)
         for path in self.memorised:
-            variables.drop_ranker(names[path])
+            drop_ranker(variables, names[path])
         self.personal_rankers = [path for path, name in names.items() if name in variables.by_offer]
         rows = Rows(*(part[: train.rows] for part in _rows(evidence)))
         given = Given(
             rows,
-            [name for name in names.values() if name not in variables.of_shown],
+            [name for name in names.values() if name not in variables.rerankers],
             list(evidence.tables.encoded("item")[0]),
             evidence.log.score,
             self.impersonal,
@@ -113,7 +114,7 @@ def _variables(
             other.name == path.name for other in rankers[:number]
         )
         if not (scores := scores_at(path, stated.columns)).learned_from:
-            variables.add_ranker(names[path], coded(scores, evidence.tables), evidence.tables)
+            add_ranker(variables, names[path], coded(scores, evidence.tables), evidence.tables)
     return variables, names
 
 

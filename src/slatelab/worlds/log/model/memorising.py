@@ -38,7 +38,7 @@ def memorised(variables: Variables, name: str, rows: Rows, fitted: int, narrowed
             return "they know how often a user clicked an item better than that user's true taste could"
 
     if (
-        not (narrowed or name in variables.of_shown)
+        not (narrowed or name in variables.rerankers)
         and _luck(variables, name, scores, rows) > _CLEAR_AT_RANDOM
     ):
         return LUCKY

@@ -7,20 +7,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from slatelab.engine.tables import INCUMBENT_SCORE, Columns, Tables
-from slatelab.logs.log import places_in, stretches
-from slatelab.logs.score_codes import Coded
+from slatelab.engine.tables import Columns, Tables
+from slatelab.logs.log import places_in
 from slatelab.worlds.log.model.choices import Choices
 from slatelab.worlds.log.model.offers import Listed
 from slatelab.worlds.log.model.preference import normal_score
 
 LEVEL = "the level of "  # starts the name of a variable that only says how high another lies for a request
-_BY_PAIR = LEVEL + "each pair in "
 _SAMPLE, _KNOTS = 100_000, 200
-_MOST_OFFERS = 20_000_000  # that one ranker's scores are spread over
 _MANY_QUERIES, _MUCH_BETWEEN = 20, 0.3  # the second is a share of a feature's variance
-_ALL_SHOWN = 0.995  # of rows: too few are then left to show what an unlisted item is like
-_COVERED = 0.9  # of offers or requests, for a table to count as complete
+COVERED = 0.9  # of offers or requests, for a table to count as complete
 
 
 class Sparse(NamedTuple):
@@ -38,7 +34,7 @@ class Variables:
     by_request: Columns = field(default_factory=dict)
     by_offer: dict[str, Sparse] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    of_shown: set[str] = field(default_factory=set)  # the rankers whose lists follow the incumbent's choice
+    rerankers: set[str] = field(default_factory=set)  # the rankers that start from the incumbent's choice
 
     def add_features(self, tables: Tables) -> None:
         for name, values in _encoded(tables, "item"):
@@ -48,67 +44,9 @@ class Variables:
         self.by_pair |= _encoded(tables, "candidate")
         self.by_request |= _encoded(tables, "request")
         for name, values in _encoded(tables, "offer"):
-            self._add_offers(name, Sparse(tables.offers, values[:-1]))
+            self.add_offers(name, Sparse(tables.offers, values[:-1]))
 
-    def add_ranker(self, name: str, scores: Coded, tables: Tables) -> None:
-        """An offer that it leaves out is below all that it lists, unless the incumbent chose the list."""
-        choices, items = self.choices, np.int64(len(tables.item_ids))
-        per_request, per_user, per_query, per_group = scores.strides
-        if not (per_request or per_user or per_group):
-            row = places_in(scores.key * items + scores.item, per_query * choices.query * items + tables.item)
-            listed = scores.value[row[row >= 0]]
-            is_by_choice = np.mean(row[choices.pages.shown] >= 0) < _ALL_SHOWN
-            values, blank = _with_unlisted(listed, choices.pairs if is_by_choice else max(len(listed), 1))
-            self.by_pair[name] = np.append(values, blank)[np.where(row >= 0, np.cumsum(row >= 0) - 1, -1)]
-            return
-        keys, values = _by_offer(choices, scores, items)
-        covered = np.bincount(request := keys // choices.pairs, minlength=len(choices.requests)) > 0
-        offers = choices.widths[covered].sum()
-        shown = places_in(keys, choices.request * np.int64(choices.pairs) + choices.pages.shown)
-        if len(keys) < _COVERED * offers and np.mean(shown[covered[choices.request]] >= 0) >= _ALL_SHOWN:
-            self._add_scores_of_shown(name, keys, normal_scores(values), shown)
-            self.notes.append(
-                f"Only {len(keys) / offers:.0%} of the candidates have {name}, though all that were shown "
-                "do. That policy puts the others last."
-            )
-            return
-        values, blank = _with_unlisted(values, max(offers, 1))
-        self._add_offers(name, Sparse(keys, values, blank))
-        if covered.mean() < _COVERED:
-            self.notes.append(
-                f"Only {covered.mean():.0%} of requests have any of {name}. The rest get a random order."
-            )
-            self.by_request[f"{LEVEL}whom {name} cover"] = normal_scores(covered * 1.0)
-        if name in self.by_offer and len(keys) >= _COVERED * offers > 0:
-            level = self.by_request[LEVEL + name] = self.request_means(name)
-            values = values - level[request]  # only the order within a request is its opinion
-            values = (values / max(values.std(), 1e-9)).astype(np.float32)
-            self.by_offer[name] = Sparse(keys, values, -2.0 * (covered.mean() >= _COVERED))
-
-    def _add_scores_of_shown(
-        self, name: str, keys: np.ndarray, values: np.ndarray, shown: np.ndarray
-    ) -> None:
-        """Keeps what the incumbent's choice does not explain, so that 0 is a fair value for any other offer.
-
-        `shown` is each row's place among the keys, or -1. What holds for a pair goes to all of its offers.
-        """
-        choices, (request, pair) = self.choices, np.divmod(keys, self.choices.pairs)
-        known = [np.ones(len(keys)), choices.random[request]]
-        if INCUMBENT_SCORE in self.by_offer | self.by_pair:
-            known.append(self.at(INCUMBENT_SCORE, request, pair))
-        else:
-            position = np.zeros(len(keys))  # from 1, on the incumbent's own pages
-            position[shown[shown >= 0]] = choices.position[shown >= 0] + 1
-            position *= ~choices.random[request]
-            known += [position > 0, np.log1p(position) * ~choices.shuffled[request]]
-        design = np.column_stack(known)
-        rest = values - design @ np.linalg.lstsq(design.T @ design, design.T @ values)[0]
-        usual = np.bincount(pair, rest, choices.pairs) / (np.bincount(pair, minlength=choices.pairs) + 1)
-        self.by_offer[name] = Sparse(keys, (rest - usual[pair]).astype(np.float32))
-        self.by_pair[_BY_PAIR + name] = usual
-        self.of_shown.add(name)
-
-    def _add_offers(self, name: str, variable: Sparse) -> None:
+    def add_offers(self, name: str, variable: Sparse) -> None:
         request, pair = np.divmod(variable.keys, self.choices.pairs)
         levels = (
             (self.by_pair, pair, self.choices.pairs),
@@ -124,7 +62,7 @@ class Variables:
                 return
 
     def is_complete(self, name: str) -> bool:
-        return bool(len(self.by_offer[name].keys) >= _COVERED * self.choices.widths.sum())
+        return bool(len(self.by_offer[name].keys) >= COVERED * self.choices.widths.sum())
 
     def listed(self) -> Listed:
         """The variables by offer, in one table."""
@@ -172,13 +110,9 @@ class Variables:
     def add_ranks(self, name: str) -> None:
         """Of a variable by offer, within each request."""
         keys, values, blank = self.by_offer[name]
-        request, rank = keys // self.choices.pairs, np.empty(len(keys))
-        rank[np.lexsort((-values, request))] = np.arange(len(keys)) - np.searchsorted(request, request)
-        scores = normal_score(rank, np.bincount(request)[request])
+        request = keys // self.choices.pairs
+        scores = normal_score(ranks_within(request, values), np.bincount(request)[request])
         self.by_offer[f"rank of {name}"] = Sparse(keys, scores.astype(np.float32), blank)
-
-    def drop_ranker(self, name: str) -> None:
-        self.drop([name, LEVEL + name, _BY_PAIR + name])
 
     def drop(self, names: Iterable[str]) -> None:
         for name in names:
@@ -214,6 +148,13 @@ class Variables:
         return blank + sums / np.maximum(np.maximum(offered, listed), 1)
 
 
+def ranks_within(request: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """From 0, for the highest. `request` is rising."""
+    rank = np.empty(len(request), np.int64)
+    rank[np.lexsort((-values, request))] = np.arange(len(request)) - np.searchsorted(request, request)
+    return rank
+
+
 def normal_scores(values: np.ndarray, share: float = 1.0) -> np.ndarray:
     """Each value's normal quantile, were these the top `share` of all. A blank is 0.
 
@@ -228,40 +169,6 @@ def normal_scores(values: np.ndarray, share: float = 1.0) -> np.ndarray:
         np.searchsorted(scores, np.linspace(scores[0], scores[-1], _KNOTS)).clip(max=len(scores) - 1)
     )
     return np.nan_to_num(np.interp(values, distinct[knots], scores[knots])).astype(np.float32)
-
-
-def _by_offer(choices: Choices, scores: Coded, items: np.int64) -> tuple[np.ndarray, np.ndarray]:
-    """The offers that a table scores, as `Sparse.keys`, and their scores. Of too many, each list's best."""
-    requests, (key, item, value, (per_request, *strides)) = choices.requests, scores
-    wanted = per_request * np.arange(len(requests))
-    for stride, code in zip(strides, ("user", "query", "group"), strict=True):
-        wanted = wanted + stride * requests[code].astype(np.int64)
-    first, end = (np.searchsorted(key, wanted, side) for side in ("left", "right"))
-    if choices.by_request or choices.widths.sum() < min((end - first).sum(), _MOST_OFFERS):
-        place, request = stretches(requests["first"], requests["end"])
-        request, pair = np.divmod(np.sort(request * choices.pairs + choices.offers[place]), choices.pairs)
-        lists = np.searchsorted(key, key) * items + item
-        row = np.where(
-            (end > first)[request], places_in(lists, first[request] * items + choices.item[pair]), -1
-        )
-        return (request * choices.pairs + pair)[row >= 0], value[row[row >= 0]]
-    if (end - first).sum() > _MOST_OFFERS:
-        order = np.lexsort((-value, key))
-        kept = np.sort(
-            order[np.arange(len(key)) - np.searchsorted(key, key) <= _MOST_OFFERS // len(requests)]
-        )
-        key, item, value = key[kept], item[kept], value[kept]
-        first, end = (np.searchsorted(key, wanted, side) for side in ("left", "right"))
-    row, request = stretches(first, end)
-    pair = places_in(choices.query * items + choices.item, requests["query"][request] * items + item[row])
-    return (request * choices.pairs + pair)[pair >= 0], value[row[pair >= 0]]
-
-
-def _with_unlisted(values: np.ndarray, offers: int) -> tuple[np.ndarray, float]:
-    """Normal scores, and the mean one of the offers that have no value."""
-    share = min(max(len(values), 1) / offers, 1.0)
-    blank = -np.exp(-(ndtri(share) ** 2) / 2) / np.sqrt(2 * np.pi) / (1 - share) if share < 1 else 0.0
-    return normal_scores(values, share), float(blank)
 
 
 def _encoded(tables: Tables, level: str) -> Iterator[tuple[str, np.ndarray]]:
