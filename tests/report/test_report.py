@@ -138,3 +138,19 @@ def test_a_lift_may_break_only_before_its_interval():
     page = to_html(Document("", [Section("", [table])]))
     assert "<span>+8%</span> <span>(+7% to +9%)</span>" in page
     assert "<b>" not in page
+
+
+def test_an_export_leaves_nothing_of_another_result_beside_its_own(tmp_path):
+    study = {
+        "runs": 2,
+        "days": 1,
+        "world": {"kind": "feed", "users": 9},
+        "policies": {"a": {"kind": "random"}},
+    }
+    slatelab.run(study | {"vary": {"seed": [1, 2]}}).export(tmp_path / "paper")
+    (tmp_path / "paper" / "main.tex").write_text("mine")
+    for name in "paper", "new":
+        slatelab.run(study).export(tmp_path / name)
+    found, wanted = ({path.name for path in (tmp_path / name).iterdir()} for name in ("paper", "new"))
+    assert found == wanted | {"main.tex", "earlier"}
+    assert (tmp_path / "paper" / "earlier" / "sweep.pdf").exists()

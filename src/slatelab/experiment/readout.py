@@ -16,7 +16,7 @@ from slatelab.experiment.lifts import Contrast, strata_of
 from slatelab.files import jsonable
 from slatelab.logs.log import METRICS, Log
 from slatelab.logs.paths import Source
-from slatelab.logs.read import read_log
+from slatelab.logs.read import read_beside_lists, read_log
 from slatelab.logs.selection import refuse_clicked_pages_only
 from slatelab.logs.serving import arm_code
 from slatelab.logs.sources import stamped
@@ -76,7 +76,7 @@ def readout(
         candidates: For that fit, as in a study's `[world]`.
         options: Those of `read_log`.
     """
-    whole = read_log(log, **options)
+    whole = read_beside_lists(log, candidates, **options)
     arm_code(whole, control := str(control), "control")
     test, arm, arms = _in_test(whole, control)
     amounts = _amounts(test)
@@ -166,7 +166,9 @@ def _habits(
     before: Source | Log, reading: dict[str, Any], test: Log, user: np.ndarray | None
 ) -> dict[str, np.ndarray]:
     """By metric and page of the test: what its user used to bring."""
-    columns = {ours: theirs for ours, theirs in reading.pop("columns", {}).items() if ours != "arm"}
+    columns = {
+        ours: theirs for ours, theirs in reading.pop("columns", {}).items() if ours not in ("arm", "score")
+    }
     log = read_log(before, columns, **reading)
     if user is None or log.user is None:
         raise InputError("before: both logs need user ids")

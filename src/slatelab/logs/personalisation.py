@@ -13,7 +13,8 @@ Personalisation = Literal["fixed", "personal", "varies"]
 _MOST_PAIRS = 20_000  # of pages that are compared
 _FEWEST_PAIRS = 30
 _CHANGES = 0.02  # the share of a fixed ranker's pages that may differ from the last, as after an update
-_LEAST_GAIN = 0.01  # in likeness, for a ranker to count as personal
+_LEAST_GAIN = 0.01  # in likeness, for a ranker to count as personal,
+_LEAST_RISE = 0.1  # or as a share of it, where pages have little in common
 _ERRORS = 4
 
 
@@ -56,9 +57,10 @@ def personalisation(log: Log) -> Personalisation:
     if len(chosen) < _FEWEST_PAIRS:
         return "varies"
     page = page[chosen]
-    gain = _likeness(log, page, last[chosen]) - _likeness(log, near[chosen], other[chosen])
+    usual = _likeness(log, near[chosen], other[chosen])
+    gain, least = _likeness(log, page, last[chosen]) - usual, min(_LEAST_GAIN, _LEAST_RISE * usual.mean())
     error = np.linalg.norm(np.bincount(log.user[page], gain - gain.mean())) / len(gain)
-    return "personal" if gain.mean() > max(_ERRORS * error, _LEAST_GAIN) else "varies"
+    return "personal" if gain.mean() > max(_ERRORS * error, least) else "varies"
 
 
 def _grouped(pages: np.ndarray, group: np.ndarray) -> np.ndarray:

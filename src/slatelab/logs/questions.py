@@ -78,9 +78,12 @@ def _whole_pages(log: Log, bias: Finding) -> Finding:
     return "yes", "pages are whole, so every click model can be fitted"
 
 
-def simulation(log: Log, incumbent: Incumbent) -> Finding:
+def simulation(log: Log, incumbent: Incumbent, scored_candidates: bool) -> Finding:
     """Whether a world fitted to this log can say which policy wins."""
-    return _simulation(log, _position_bias(log), incumbent)
+    bias = _position_bias(log)
+    if scored_candidates and (bias[0] == "yes" or not np.ptp(log.position)):
+        return "yes", "the candidates' scores show what the incumbent knew"
+    return _simulation(log, bias, incumbent)
 
 
 def _simulation(log: Log, bias: Finding, incumbent: Incumbent) -> Finding:

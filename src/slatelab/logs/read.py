@@ -5,6 +5,7 @@ from typing import Any
 
 from slatelab.errors import InputError
 from slatelab.logs.assemble import assemble
+from slatelab.logs.columns import MissingColumn
 from slatelab.logs.events import Events, join
 from slatelab.logs.features import with_features, with_own_features
 from slatelab.logs.layouts import vw
@@ -83,3 +84,14 @@ def _shown_and_outcomes(sheet: Sheet) -> tuple[Sheet, list[Events]]:
     if outcomes and ("impressions" in shown.columns or not shown.filled("request_id")):
         raise InputError(f"{sheet.name}: events need pages with request ids to join, and cannot join counts")
     return shown, outcomes
+
+
+def read_beside_lists(source: Source | Log, candidates: object, **options: Any) -> Log:
+    """As `read_log`. The column that is named for the score may be in any `candidates` alone."""
+    try:
+        return read_log(source, **options)
+    except MissingColumn as error:
+        if error.ours != "score" or candidates is None:
+            raise
+    options["columns"] = {**options["columns"], "score": ""}
+    return read_log(source, **options)

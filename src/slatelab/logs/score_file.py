@@ -53,7 +53,10 @@ def read_scores(source: Source, columns: Mapping[str, str] | None = None) -> Sco
             "format", table["format"] != str(FORMAT), "is from another version of slatelab; learn again"
         )
     if ("score" in table) == ("probability" in table or ("position" in table and "score" not in table)):
-        raise InputError(f"{table.name}: beside item_id, give one column named either score or probability")
+        raise InputError(
+            f"{table.name}: beside item_id, give one column named either score or probability. "
+            "If it has another name, rename it"
+        )
     keys = [key for key in KEYS if key in table]
     group = np.zeros(len(table), np.int64)
     if keys:

@@ -67,8 +67,10 @@ class FunctionSettings(MetricSettings):
 
     def observer(self, stage: SlateStage, world: WorldState, tally: Tally) -> Any:
         if self.of == "test":
-            if self.by_day or not (isinstance(world, Tested) and len(world.rankings)):
-                raise InputError('of = "test" needs a letor world with held-out queries, and has no by_day')
+            if self.by_day:
+                raise InputError('of = "test" gets only the last day\'s rankings; leave out by_day')
+            if not (isinstance(world, Tested) and len(world.rankings)):
+                raise InputError('of = "test" needs a letor world with held-out queries')
             return Rankings(world.rankings, world.grades.grade)
         if (impressions := stage.most_visits * stage.briefing.slots) > MAX_IMPRESSIONS:
             raise InputError(

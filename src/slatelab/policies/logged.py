@@ -113,8 +113,9 @@ class LoggedSettings(RankerSettings):
         listed = [f for name, f in tables.features.items() if name == INCUMBENT_SCORE and not is_text(f)]
         if self.reads_score and not listed and not len(past.scores):
             raise InputError(
-                "rerank: the log has no score. Give the incumbent's as a column named score, in "
-                'world.candidates or in the log; or write the formula with rank, as in "-rank"'
+                "rerank: the log has no score. Give the incumbent's in world.candidates or in the log, as a "
+                'column named score or with columns = { score = "THEIRS" }; or write the formula with '
+                'rank, as in "-rank"'
             )
         scores = once(tables, "incumbent's scores", lambda: FeatureRows.of(tables, listed))
         room = max(stage.briefing.widest, len(stage.briefing.examination))

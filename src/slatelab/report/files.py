@@ -75,11 +75,18 @@ def export(folder: Path, document: Document, tables: Mapping[str, pd.DataFrame],
 
 
 def _claim(folder: Path, names: list[str]) -> None:
-    """A CSV file has no room for a mark, so the folder keeps a list of slatelab's own files."""
+    """A CSV file has no room for a mark, so the folder keeps a list of slatelab's own files.
+
+    Those that this export does not replace are another result's, and move to `earlier/`.
+    """
     ours = (
         listed.read_text(encoding="utf-8").split("\n") if (listed := folder / ".slatelab").is_file() else []
     )
     for name in names:
         guard(folder / name, "" if name in ours else "(?!)")
+    for file in [*folder.glob("*"), *folder.glob("tidy/*")]:
+        if (name := file.relative_to(folder).as_posix()) in ours and name not in names:
+            (aside := folder / "earlier" / name).parent.mkdir(parents=True, exist_ok=True)
+            file.replace(aside)
     with replacing(listed) as draft:
-        draft.write_text("\n".join(sorted({*ours, *names})), encoding="utf-8")
+        draft.write_text("\n".join(sorted(names)), encoding="utf-8")

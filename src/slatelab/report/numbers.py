@@ -68,6 +68,10 @@ def span(interval: Interval, form: str, missing: str = MISSING) -> str:
     )
 
 
+def days(count: int) -> str:
+    return f"{count:,} day{'s' * (count != 1)}"
+
+
 def setting(value: object) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 

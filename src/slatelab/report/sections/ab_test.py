@@ -28,21 +28,17 @@ def ab_test_line(cell: Cell) -> str:
     days, sooner = plan.days_at_expected, plan.cuped and plan.cuped.days_at_expected
     if sooner and sooner != days:
         lines.append(
-            f"it takes {_days(sooner)} to find the expected lift, if you allow for each user's earlier "
-            "behaviour (CUPED: `slatelab readout --before`). Without that,"
+            f"it takes {numbers.days(sooner)} to find the expected lift, if you allow for each user's "
+            "earlier behaviour (CUPED: `slatelab readout --before`). Without that,"
         )
-        lines.append(f"it takes about {_days(days)}." if days else "there are too few users.")
+        lines.append(f"it takes about {numbers.days(days)}." if days else "there are too few users.")
     elif days:
-        lines.append(f"it takes {_days(days)} to find the expected lift.")
+        lines.append(f"it takes {numbers.days(days)} to find the expected lift.")
     else:
         lines.append("there are too few users to find the expected lift, however long it runs.")
     return " ".join(
-        [*lines, f"A plain test of {_days(study.days)} can find a lift of {plan.detectable_lift:.1%}."]
+        [*lines, f"A plain test of {numbers.days(study.days)} can find a lift of {plan.detectable_lift:.1%}."]
     )
-
-
-def _days(count: int) -> str:
-    return f"{count:,} day{'s' * (count != 1)}"
 
 
 def _blocks(cell: Cell) -> list[Block]:
@@ -54,8 +50,8 @@ def _blocks(cell: Cell) -> list[Block]:
         "lift it should see",
         "days to find that",
         f"days to find {study.useful_lift:.1%}",
-        f"lift that {_days(study.days)} can find",
-        f"power after {_days(study.days)}",
+        f"lift that {numbers.days(study.days)} can find",
+        f"power after {numbers.days(study.days)}",
     ]
     rows = [
         [

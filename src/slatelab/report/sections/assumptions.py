@@ -19,7 +19,9 @@ def sections(findings: Findings) -> Iterator[Section]:
     ]
     draws = first.comparison.sampling.draws
     worlds = "" if draws is None else f", in {draws.max() + 1:,} worlds drawn from the fit's posterior"
-    lines.append(("Runs", f"{first.comparison.runs:,} paired runs of {study.days:,} days each{worlds}."))
+    lines.append(
+        ("Runs", f"{first.comparison.runs:,} paired runs of {numbers.days(study.days)} each{worlds}.")
+    )
     if check := first.world.calibration:
         lines.append(("Held-out period", f"{_CHECKS[check.status]} {check.message}"))
     if (cost := first.world.random_pages) is not None:

@@ -99,7 +99,9 @@ def _facts(cell: Cell) -> Iterator[tuple[str, str]]:
         if reason != decision.collect:
             yield "No lift", f"For {name}. {reason}"
     if decision.action == "keep" and decision.policy:
-        yield "Why", f"No allowed candidate's interval reaches a lift of {cell.study.useful_lift:.1%}."
+        short = f"No allowed candidate's interval reaches a lift of {cell.study.useful_lift:.1%}."
+        zero = f"{comparison.baseline} has 0, over which there is no lift, and no candidate does better."
+        yield "Why", short if comparison.values(comparison.baseline).any() else zero
     if comparison.withheld:
         return
     if decision.early_cost and decision.action != "keep":

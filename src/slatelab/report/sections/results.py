@@ -43,7 +43,7 @@ def _summary(variants: Sequence[PolicySettings]) -> str:
         summary = "".join(summary.partition(". ")[:2]).rstrip()
     if any(policy.epsilon for policy in wrapped) and "epsilon" not in summary:
         summary += " With chance epsilon, it ranks at random."
-    return summary
+    return summary.replace("`", "")
 
 
 def results_table(comparison: Comparison, metrics: Sequence[str]) -> Table:

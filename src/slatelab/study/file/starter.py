@@ -16,7 +16,7 @@ from slatelab.logs.incumbent import Incumbent
 from slatelab.logs.log import Log
 from slatelab.logs.paths import Source
 from slatelab.logs.questions import simulation
-from slatelab.logs.read import read_log
+from slatelab.logs.read import read_beside_lists
 from slatelab.logs.sources import as_pandas
 from slatelab.logs.write import to_frame
 from slatelab.worlds.log.loading import load_evidence
@@ -99,7 +99,9 @@ def write_study(log: Source | Log, out: str | Path = "study.toml", **options: An
     if all(_is_on_disk(given[key]) for key in _FILES if key in given):
         return _write(out, given)
     lists = options.pop("candidates", None)
-    read = read_log(log, **{key: value for key, value in options.items() if value is not None})
+    read = read_beside_lists(
+        log, lists, **{key: value for key, value in options.items() if value is not None}
+    )
     tables = {"item_features": read.item_features, "user_features": read.user_features}
     frames = {key: frame.reset_index() for key, frame in tables.items() if frame is not None}
     frames["path"] = to_frame(replace(read, item_features=None, user_features=None))
@@ -111,7 +113,10 @@ def write_study(log: Source | Log, out: str | Path = "study.toml", **options: An
     with ExitStack() as undo:
         for key, frame in frames.items():
             undo.callback(write_table(frame, paths[key]).unlink)
-        _write(out, {**paths, "features": list(read.features)} | ({"candidates": lists} if lists else {}))
+        more: dict[str, Any] = {"candidates": lists} if lists else {}
+        if read.score is None and (theirs := (options.get("columns") or {}).get("score")):
+            more["columns"] = {"score": theirs}
+        _write(out, {**paths, "features": list(read.features), **more})
         undo.pop_all()
     return out
 
@@ -125,9 +130,10 @@ def _write(out: Path, options: dict[str, Any]) -> Path:
     given |= {key: _as_written(options[key], folder) for key in _FILES if key in given}
     tables = {key: value for key, value in given.items() if isinstance(value, dict)}  # after the plain keys
     incumbent = Incumbent.of(evidence.log)
-    answer, why = simulation(evidence.train, incumbent)
+    is_scored = INCUMBENT_SCORE in evidence.tables.features
+    answer, why = simulation(evidence.train, incumbent, is_scored)
     findings = [
-        " ".join(incumbent.lines(INCUMBENT_SCORE in evidence.tables.features)),
+        " ".join(incumbent.lines(is_scored)),
         f"Can this log say which policy wins? {answer.capitalize()}: {why}.",
         evidence.split.separation().message,
     ]

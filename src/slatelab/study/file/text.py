@@ -6,6 +6,7 @@ import shlex
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -97,6 +98,9 @@ class StudyText:
 
     def grid(self) -> list[dict[str, object]]:
         """Each cell's `[vary]` values."""
+        for key in self.table.keys() - {"vary"}:
+            if get_close_matches(str(key), ["vary", "sweep"], cutoff=0.8):
+                raise InputError(f"{self.origin}: unknown key {key!r}; a sweep is written under [vary]")
         vary = self.table.get("vary", {})
         if not isinstance(vary, Mapping) or not all(isinstance(v, list) and v for v in dotted(vary).values()):
             raise InputError(f'{self.origin}: vary: give each key a list, such as "world.slate" = [5, 10]')

@@ -108,7 +108,8 @@ class LetorWorld(SlateWorld):
         world, tests = self.settings, len(self.grades.tests.requests)
         source = f"queries of {world.train.name}" if isinstance(world.train, Path) else "made-up queries"
         users = f"as {world.attraction}" if world.attraction else f"as those of {world.users} users"
-        stopping = f"They read from the top, and stop after a click as {world.users} users do."
+        stops = "never stop" if world.users == "perfect" else f"stop after a click as {world.users} users do"
+        stopping = f"They read from the top, and {stops}."
         return [
             Assumption(
                 f"{world.visits_per_day:,} visits a day each ask one of {len(self.traffic.requests):,} "

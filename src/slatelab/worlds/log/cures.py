@@ -25,11 +25,11 @@ def cure(fitted: FittedLog, settings: LogOptions, error: float, wanted: float) -
         advice = _random_pages(fitted, error, wanted)
         return advice[0].upper() + advice[1:]
     free = (
-        "the incumbent's score for each of them"
+        "add the incumbent's score to world.candidates, as a column named score"
         if settings.candidates
-        else "each request's candidates with the incumbent's score"
+        else "log each request's candidates with the incumbent's score, and name the file as world.candidates"
     )
-    lines = [f"Cheapest, as it costs no traffic: log {free}, and name the file as world.candidates."]
+    lines = [f"Cheapest, as it costs no traffic: {free}."]
     if error > 1.5 * _LEAST_ERROR:
         reach = f" That narrows the interval to about ±{200 * _LEAST_ERROR:.0f} points." * bool(
             wanted < _LEAST_ERROR

@@ -12,13 +12,11 @@ from slatelab.clicks.fitting.split import hold_out
 from slatelab.engine.sources import digest
 from slatelab.errors import InputError
 from slatelab.logs.candidates import Listed
-from slatelab.logs.columns import MissingColumn
 from slatelab.logs.features import with_features
 from slatelab.logs.leakage import leak, refuse_leaks
 from slatelab.logs.log import Log, places_in, sort_keys
 from slatelab.logs.options import ReadOptions
-from slatelab.logs.paths import Source
-from slatelab.logs.read import read_log
+from slatelab.logs.read import read_beside_lists
 from slatelab.logs.selection import refuse_clicked_pages_only
 from slatelab.logs.serving import arm_code
 from slatelab.logs.sources import each_part, readable
@@ -80,23 +78,14 @@ def _read(settings: LogOptions) -> Saved:
         return Saved(train, held_out, saved.model)
     if isinstance(source := readable(path), Log):
         _refuse_keys(settings, [key for key in _READING if key != "columns"], "a Log is already read")
-    log = with_features(_read_log(source, settings), *tables)
+    log = read_beside_lists(
+        source, settings.candidates, features=settings.features, **settings.read_options()
+    )
+    log = with_features(log, *tables)
     if settings.arm is not None:
         log = log.take(np.equal(arm_code(log, settings.arm, "world.arm"), np.asarray(log.arm)))
     _refuse_misleading(log, settings)
     return Saved(*hold_out(log, settings.holdout), "auto")
-
-
-def _read_log(source: Source | Log, settings: LogOptions) -> Log:
-    """The column that is named for the score may be among the candidates' alone."""
-    options: dict[str, Any] = settings.read_options() | {"features": settings.features}
-    try:
-        return read_log(source, **options)
-    except MissingColumn as error:
-        if not (error.ours == "score" and settings.candidates):
-            raise
-    options["columns"] = settings.columns | {"score": ""}
-    return read_log(source, **options)
 
 
 def _refuse_keys(settings: LogOptions, keys: Iterable[str], why: str) -> None:
