@@ -49,9 +49,10 @@ class Settings(BaseModel):
             strangers = [key for key in table if key not in cls.model_fields]
             if strangers:
                 keys = [key for key, field in cls.model_fields.items() if not field.exclude]
-                raise ValueError(unknown("key", strangers[0], keys))
+                raise ValueError(unknown("key", strangers[0], [*keys, *cls.other_keys]))
         return table
 
+    other_keys: ClassVar[tuple[str, ...]] = ()  # of its table, which are read before it is validated
     runs_user_code: ClassVar[bool] = False  # which may read anything
 
     def identity(self) -> object:

@@ -149,8 +149,12 @@ def test_an_export_leaves_nothing_of_another_result_beside_its_own(tmp_path):
     }
     slatelab.run(study | {"vary": {"seed": [1, 2]}}).export(tmp_path / "paper")
     (tmp_path / "paper" / "main.tex").write_text("mine")
-    for name in "paper", "new":
+    (tmp_path / "paper" / "summary.tex").write_text("edited")
+    for name in "paper", "new", "new":
         slatelab.run(study).export(tmp_path / name)
     found, wanted = ({path.name for path in (tmp_path / name).iterdir()} for name in ("paper", "new"))
     assert found == wanted | {"main.tex", "earlier"}
-    assert (tmp_path / "paper" / "earlier" / "sweep.pdf").exists()
+    (earlier,) = (tmp_path / "paper" / "earlier").iterdir()
+    assert (earlier / "sweep.pdf").exists()
+    assert (earlier / "summary.tex").read_text() == "edited"
+    assert "earlier" not in wanted

@@ -26,6 +26,7 @@ def test_the_usual_ranges_need_the_log_and_stated_ones_do_not(study):
     [
         ({"tune": {"policies.a.nonsense": [0, 1]}}, "nonsense"),
         ({"tune": {"policies.a.epsilon": [0, 1]}, "vary": {"policies.a.epsilon": [0.1]}}, "in both"),
+        ({"varry": {"days": [1, 2]}}, "did you mean 'vary'"),
         ({"sweep": {"days": [1, 2]}}, r"under \[vary\]"),
         ({"vary": {"days": [1, 10_000]}, "runs": 100_000}, "memory"),
     ],

@@ -1,5 +1,6 @@
 """Logs like those of real systems, on which a verdict was once confidently wrong. Truths are plain NumPy."""
 
+import tomllib
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.special import expit
 import slatelab
 from benchmarks.marketplace import blends
 from slatelab.logs.sources import stamped
+from slatelab.study.file.starter import write_study
 from slatelab.worlds.log.settings import LogSettings
 
 CURVE = np.array([1, 0.7, 0.5, 0.4, 0.3])  # examination by position
@@ -335,7 +337,7 @@ def test_the_top_position_keeps_its_clicks_where_users_differ_by_large_factors(r
     assert fitted.examination == pytest.approx(chance.mean(axis=0) / chance[:, 0].mean(), abs=0.1)
 
 
-def test_the_incumbents_score_may_be_named_among_the_candidates_alone(run, search):
+def test_the_incumbents_score_may_be_named_among_the_candidates_alone(run, search, tmp_path):
     offers = np.indices(search.offers.shape)
     score = np.zeros(search.offers.shape)
     np.put_along_axis(score, search.own, np.arange(5, 0, -1), axis=1)
@@ -344,6 +346,12 @@ def test_the_incumbents_score_may_be_named_among_the_candidates_alone(run, searc
     assert "in the order of ltr" in " ".join(
         LogSettings.checked(kind="log", **{key: stamped(frame) for key, frame in world.items()}).load().notes
     )
+    written = write_study(world["path"], tmp_path / "study.toml", candidates=world["candidates"])
+    assert tomllib.loads(written.read_text())["world"]["columns"] == {"score": "ltr"}
+    first_three = world["candidates"].query("ltr > -7").rename(columns={"ltr": "score"})
+    cell = run(world, {"short": first_three.assign(score=-first_three.score)}, runs=2)["cells"][0]
+    assert is_withheld(cell["lifts"]["short"])
+    assert "do not say what fills the rest" in cell["decision"]["collect"]
     world["columns"] = {"score": "ltr"}
     same = {"same": {"kind": "logged", "rerank": "score + 1"}}
     assert run(world, same, runs=2)["cells"][0]["lifts"]["same"]["mean"] == 0

@@ -99,7 +99,7 @@ def _policy_tests(
         # Whatever a policy prefers, the place of its choice in a shuffled list is uniform.
         places = sample(policy, visit, rng, shuffle=True).places
         biased = any(uneven(column, len(visit.candidates), _ALPHA / visit.slots) for column in places.T)
-        hint = "break ties with rng, and look items up by their ids"
+        hint = "look each one up by its id, as in scores[visit.candidates], and in select break ties with rng"
         yield "bias in ties", f"its slates follow the order of visit.candidates; {hint}" if biased else None
     if {"select", "update"} <= methods:
         yield "bias in ties", _bias_by_id(settings, world.stage(0, 0, 0, days), rng)

@@ -104,7 +104,8 @@ class FunctionSettings(MetricSettings):
         except (Exception, SystemExit) as error:
             raise RunError(f"the metric {self.kind} failed: {describe(error)}") from error
         if not (isinstance(value, Real) and math.isfinite(value)):
-            raise RunError(f"the metric {self.kind} must return one finite number, and gave {value!r:.60}")
+            given = f"a {type(value).__name__}" if np.ndim(value) else f"{value!r:.60}"
+            raise RunError(f"the metric {self.kind} must return one finite number, and gave {given}")
         return float(value)
 
 

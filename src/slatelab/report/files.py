@@ -2,8 +2,8 @@
 
 import json
 import shutil
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
@@ -62,31 +62,45 @@ def export(folder: Path, document: Document, tables: Mapping[str, pd.DataFrame],
     """The report's tables as CSV and LaTeX, its figures as SVG and PDF, and the tidy tables as CSV."""
     names = [f"tidy/{name}.csv" for name in tables]
     names += [f"{name}.{kind}" for name, _ in document.named(Table) for kind in ("csv", "tex")]
-    _claim(folder, names + [f"{name}.{kind}" for name, _ in document.named(Plot) for kind in ("svg", "pdf")])
-    for name, frame in tables.items():
-        write_table(frame, folder / "tidy" / f"{name}.csv", bom=True)
-    for name, table in document.named(Table):
-        write_table(pd.DataFrame(table.rows, columns=table.header), folder / f"{name}.csv", bom=True)
-        with replacing(folder / f"{name}.tex") as draft:
-            draft.write_text(to_latex(table), encoding="utf-8")
-    for name, plot in document.named(Plot):
-        for kind in ("svg", "pdf"):
-            save(plot, folder / f"{name}.{kind}", width=width)
+    names += [f"{name}.{kind}" for name, _ in document.named(Plot) for kind in ("svg", "pdf")]
+    with _claimed(folder, names):
+        for name, frame in tables.items():
+            write_table(frame, folder / "tidy" / f"{name}.csv", bom=True)
+        for name, table in document.named(Table):
+            write_table(pd.DataFrame(table.rows, columns=table.header), folder / f"{name}.csv", bom=True)
+            with replacing(folder / f"{name}.tex") as draft:
+                draft.write_text(to_latex(table), encoding="utf-8")
+        for name, plot in document.named(Plot):
+            for kind in ("svg", "pdf"):
+                save(plot, folder / f"{name}.{kind}", width=width)
 
 
-def _claim(folder: Path, names: list[str]) -> None:
-    """A CSV file has no room for a mark, so the folder keeps a list of slatelab's own files.
+@contextmanager
+def _claimed(folder: Path, names: list[str]) -> Iterator[None]:
+    """An export that differs from the last, or one that was edited, is kept whole in `earlier/`.
 
-    Those that this export does not replace are another result's, and move to `earlier/`.
+    A CSV file has no room for a mark, so the folder keeps a list of slatelab's own files.
     """
-    ours = (
-        listed.read_text(encoding="utf-8").split("\n") if (listed := folder / ".slatelab").is_file() else []
-    )
+    listed = folder / ".slatelab"
+    ours = listed.read_text(encoding="utf-8").split("\n") if listed.is_file() else []
     for name in names:
         guard(folder / name, "" if name in ours else "(?!)")
-    for file in [*folder.glob("*"), *folder.glob("tidy/*")]:
-        if (name := file.relative_to(folder).as_posix()) in ours and name not in names:
-            (aside := folder / "earlier" / name).parent.mkdir(parents=True, exist_ok=True)
-            file.replace(aside)
+    present = (file.relative_to(folder) for file in [*folder.glob("*"), *folder.glob("tidy/*")])
+    former = sorted(file.as_posix() for file in present if file.as_posix() in ours)
+    aside = folder / "earlier" / (content := _content(folder, former))[:8]
+    for name in former:
+        (aside / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(folder / name, aside / name)
+        if name not in names:
+            (folder / name).unlink()
     with replacing(listed) as draft:
         draft.write_text("\n".join(sorted(names)), encoding="utf-8")
+    yield
+    if content == _content(folder, sorted(names)):
+        shutil.rmtree(aside)
+        with suppress(OSError):  # it holds others
+            aside.parent.rmdir()
+
+
+def _content(folder: Path, names: list[str]) -> str:
+    return digest(names, *(folder / name for name in names))

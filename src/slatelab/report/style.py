@@ -142,6 +142,13 @@ def panels(drawn: Figure, count: int) -> list[Axes]:
     return [drawn.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 
+def from_zero(axes: Axes) -> None:
+    """Where no mean is negative, a wide interval does not draw the axis below 0."""
+    means = [np.asarray(line.get_ydata(), float) for line in axes.lines if line.get_marker() != "_"]
+    if axes.get_ylim()[0] < 0 and not any((values < 0).any() for values in means):
+        axes.set_ylim(bottom=0)
+
+
 def whiskers(interval: Interval) -> np.ndarray:
     """As `errorbar` takes them."""
     return np.nan_to_num(

@@ -47,6 +47,8 @@ def headline(cell: Cell) -> Headline:
         return Headline(
             f"Test {policy}: {gain} against {comparison.baseline}.{but}", "neutral" if but else "good"
         )
+    if comparison.study.policies[comparison.baseline].oracle:
+        return Headline(f"Against the oracle {comparison.baseline}, the best policy, {policy}, gives {gain}.")
     opening = f"Keep {comparison.baseline}" if action == "keep" else "Cannot tell"
     among = " that breaks no guardrail" * bool(comparison.breaches)
     return Headline(f"{opening}: the best candidate{among}, {policy}, gives {gain}.")
@@ -75,7 +77,7 @@ def _winner(comparison: Comparison) -> str:
     if comparison.winner:
         barred = [name for name in comparison.samples if name not in comparison.contenders]
         aside = f", leaving aside {numbers.listing(barred)}" if barred else ""
-        return f"{comparison.winner} beats every other policy beyond the intervals{aside}."
+        return f"{comparison.winner} beats every other policy beyond the paired intervals{aside}."
     if comparison.withheld or len(comparison.contenders) < 2:
         return "None is named."
     return f"None: {numbers.listing(comparison.leaders)} lead, and the intervals do not part them."
@@ -144,6 +146,8 @@ def _facts(cell: Cell) -> Iterator[tuple[str, str]]:
 def _weekly(comparison: Comparison, policy: str) -> str | None:
     """The change in clicks and money, were the policy to serve all of the traffic."""
     metrics, visits = comparison.world.metrics, 7 * comparison.visits_per_day
+    if "ndcg" in metrics:  # there, a better ranking can earn fewer clicks
+        return None
     names = [
         name for name in (comparison.metric, *metrics) if metrics[name].amount and name not in _NO_AMOUNTS
     ]

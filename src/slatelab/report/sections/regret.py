@@ -30,5 +30,6 @@ def _draw(comparison: Comparison, figure: Figure) -> None:
     palette = style.colours(comparison.samples, comparison.baseline)
     for name, (steps, curve) in comparison.regret_curves.items():
         style.band(axes, steps, curve, palette[name])
+    style.from_zero(axes)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     style.legend(figure, palette)

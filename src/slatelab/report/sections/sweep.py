@@ -42,6 +42,7 @@ def _draw(findings: Findings, figure: Figure) -> None:
             points = Interval.stacked(curve).at(order)
             look = style.look(colour, line=numeric)
             axes.errorbar(x[order] + shift, points.mean, style.whiskers(points), capsize=3, ms=4, **look)
+    style.from_zero(panels[0])
     labels = first.world.metrics[first.metric].label, f"lift over {first.baseline}, %"
     for axes, label in zip(panels, labels, strict=False):
         axes.set(xlabel=", ".join(findings.cells[0].settings), ylabel=label)

@@ -116,6 +116,8 @@ class Common(Settings):
     world: AnyWorldSettings
     """The world."""
 
+    other_keys = ("vary",)
+
     @property
     def played(self) -> Mapping[str, PolicySettings]:
         """The policies that serve the world's visits."""

@@ -19,7 +19,10 @@ from slatelab.logs.questions import simulation
 from slatelab.logs.read import read_beside_lists
 from slatelab.logs.sources import as_pandas
 from slatelab.logs.write import to_frame
+from slatelab.worlds.log.evidence import Evidence
 from slatelab.worlds.log.loading import load_evidence
+from slatelab.worlds.log.model.incumbent import unnamed_scores
+from slatelab.worlds.log.model.variables import Variables
 from slatelab.worlds.log.money import money_names
 from slatelab.worlds.log.settings import LogSettings
 from slatelab.worlds.log.traffic import Traffic
@@ -124,6 +127,8 @@ def write_study(log: Source | Log, out: str | Path = "study.toml", **options: An
 def _write(out: Path, options: dict[str, Any]) -> Path:
     settings = LogSettings.checked(kind="log", **options)
     evidence = load_evidence(settings)[1]
+    if "score" not in settings.columns and len(found := _unnamed_scores(evidence)) == 1:
+        return _write(out, options | {"columns": settings.columns | {"score": found[0]}})
     folder, traffic, days = out.resolve().parent, Traffic.of(evidence, settings), 14
 
     given = {key: dict(settings)[key] for key in ("path", *options) if options[key] not in ({}, [])}
@@ -161,6 +166,15 @@ def _write(out: Path, options: dict[str, Any]) -> Path:
         draft.write_text(text, encoding="utf-8")
         _require_new(out)  # reading may have taken minutes
     return out
+
+
+def _unnamed_scores(evidence: Evidence) -> list[str]:
+    """The candidates' columns in whose order the pages are."""
+    offered = [name for name in evidence.tables.named("offer") if name not in evidence.log.features]
+    if not offered or INCUMBENT_SCORE in evidence.tables.features or evidence.log.score is not None:
+        return []
+    (variables := Variables(evidence.choices)).add_features(evidence.tables)
+    return unnamed_scores(variables, offered)
 
 
 def _require_new(out: Path) -> None:

@@ -6,7 +6,6 @@ import shlex
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -89,8 +88,9 @@ class StudyText:
     def _overridden(self, changes: Mapping[str, object]) -> "StudyText":
         """A key that the user sets is not tuned either."""
         text = self.changed(changes)
-        if isinstance(tune := text.table.get("tune"), Mapping) and dotted(tune).keys() & changes.keys():
-            left = {key: value for key, value in dotted(tune).items() if key not in changes or "." not in key}
+        fixed = {key for key in changes if key.startswith("policies.")}
+        if isinstance(tune := text.table.get("tune"), Mapping) and fixed & dotted(tune).keys():
+            left = {key: value for key, value in dotted(tune).items() if key not in fixed}
             text.table["tune"] = left
             if not any("." in key for key in left):
                 del text.table["tune"]
@@ -98,9 +98,8 @@ class StudyText:
 
     def grid(self) -> list[dict[str, object]]:
         """Each cell's `[vary]` values."""
-        for key in self.table.keys() - {"vary"}:
-            if get_close_matches(str(key), ["vary", "sweep"], cutoff=0.8):
-                raise InputError(f"{self.origin}: unknown key {key!r}; a sweep is written under [vary]")
+        if "sweep" in self.table:
+            raise InputError(f"{self.origin}: unknown key 'sweep'; a sweep is written under [vary]")
         vary = self.table.get("vary", {})
         if not isinstance(vary, Mapping) or not all(isinstance(v, list) and v for v in dotted(vary).values()):
             raise InputError(f'{self.origin}: vary: give each key a list, such as "world.slate" = [5, 10]')

@@ -66,6 +66,7 @@ class FittedLog:
         self.memorised = _memorised(evidence, variables, names, stated)
         for path in self.memorised:
             drop_ranker(variables, names[path])
+        self.unfinished = [path for path, name in names.items() if name in variables.unfinished]
         self.personal_rankers = [path for path, name in names.items() if name in variables.by_offer]
         rows = Rows(*(part[: train.rows] for part in _rows(evidence)))
         given = Given(

@@ -29,7 +29,12 @@ def unsound(fitted: FittedLog, calibration: Calibration, settings: LogOptions) -
 
 
 def distrusted(fitted: FittedLog) -> dict[Path, str]:
-    return {
+    unfinished = {
+        path: f"The scores in {path.name} reorder the incumbent's first few, but do not say what fills "
+        "the rest of the page. List those items too, with lower scores in the order that you mean."
+        for path in fitted.unfinished
+    }
+    return unfinished | {
         path: f"The scores in {path.name} seem to be trained on this log's clicks: {sign}. Train them on "
         "earlier data. If they were, name the file in world.trusted_features."
         + " Or they cover only what was retrieved: give that as world.candidates."

@@ -37,14 +37,15 @@ def _add_by_offer(variables: Variables, name: str, keys: np.ndarray, values: np.
     choices = variables.choices
     counts = np.bincount(request := keys // choices.pairs, minlength=len(choices.requests))
     offers = choices.widths[covered := counts > 0].sum()
-    _note_short_lists(variables, name, counts)
     if covered.mean() < COVERED:
         variables.notes.append(
             f"Only {covered.mean():.0%} of requests have any of {name}. The rest get a random order."
         )
     if (is_free := reranked(variables, keys, values)) is not None:
         _add_reranker(variables, name, keys[is_free], values[is_free])
+        variables.unfinished |= {name} if _short_share(choices, counts) > 1 - COVERED else set()
         return
+    _note_short_lists(variables, name, counts)
     if len(keys) < COVERED * offers:
         shown = places_in(keys, choices.request * np.int64(choices.pairs) + choices.pages.shown) >= 0
         if shown[covered[choices.request]].mean() >= _ALL_SHOWN:
@@ -71,12 +72,16 @@ def _add_reranker(variables: Variables, name: str, keys: np.ndarray, values: np.
         variables.by_pair[_BY_PAIR + name] = usual
 
 
+def _short_share(choices: Choices, counts: np.ndarray) -> float:
+    """Of requests, whose list cannot fill the page. `counts` is by request: the candidates with a score."""
+    return float(np.mean((counts > 0) & (counts < choices.lengths)))
+
+
 def _note_short_lists(variables: Variables, name: str, counts: np.ndarray) -> None:
-    """`counts` is by request: the candidates that have a score."""
-    if (share := np.mean((counts > 0) & (counts < variables.choices.lengths))) > 1 - COVERED:
+    if (share := _short_share(variables.choices, counts)) > 1 - COVERED:
         variables.notes.append(
             f"On {share:.0%} of requests, {name} cover fewer items than the page holds, so random candidates "
-            "fill it. To keep the incumbent's order there, list those items too, with lower scores."
+            "fill it."
         )
 
 

@@ -35,6 +35,7 @@ class Variables:
     by_offer: dict[str, Sparse] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     rerankers: set[str] = field(default_factory=set)  # the rankers that start from the incumbent's choice
+    unfinished: set[str] = field(default_factory=set)  # those of them that leave the end of the page unsaid
 
     def add_features(self, tables: Tables) -> None:
         for name, values in _encoded(tables, "item"):
